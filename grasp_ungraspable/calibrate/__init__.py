@@ -1,0 +1,1 @@
+"""Measuring a rig: its camera, bin and arm."""

@@ -1,0 +1,1 @@
+"""From poses to guarded targets: the code that training and the robot share."""

@@ -1,0 +1,73 @@
+"""What a policy sees. Positions are relative to the foot of the bin's far wall.
+
+Each pose is a translation and a rotation vector, centred and scaled to about one. A planar policy
+gets x, z and pitch of each.
+"""
+
+import numpy as np
+
+from grasp_ungraspable.control.spec import Control
+from grasp_ungraspable.core import grasps, poses
+from grasp_ungraspable.core.poses import Array
+
+R_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])  # the hand at home
+T_FRONT = poses.pose(rotation=grasps.box_grasp(np.ones(3), grasps.DEFAULT_GRASP)[:3, :3])
+_POSE_SCALE = np.repeat([0.05, 0.4], 3)
+_STEP_SCALE = np.repeat([0.03, 0.2], 3)
+_NEAR_SCALE = np.repeat([0.015, 0.15], 3)
+_T_TYPICAL_TCP = poses.pose((-0.15, 0, 0.08), poses.from_rotvec((0, -0.4, 0)) @ R_DOWN)
+_T_TYPICAL_OBJECT = poses.pose((-0.08, 0, 0.05), poses.from_rotvec((0, 0.4, 0)))
+
+
+def axes(control: Control) -> list[int]:
+    return [0, 2, 4] if control.actions == "planar" else [0, 1, 2, 3, 4, 5]
+
+
+def layout(control: Control) -> dict[str, int]:
+    """The observation's parts in order, with their lengths."""
+    k = len(axes(control))
+    return {
+        "setup": 6,
+        "tcp": k,
+        "object": k,
+        "skew": 2,
+        "history": 3 * k * control.history,
+        "grasp": k,
+        "tcp_from_grasp": 2 * k,
+    }
+
+
+def setup_features(origin: Array, size: Array, thickness: Array) -> Array:
+    """The bin's place, which decides the arm's reach, and the object's size."""
+    values = np.column_stack([origin[:, 0], origin[:, 2], size, thickness])
+    return (values - (0.7, 0.07, 0.155, 0.22, 0.06, 0.06)) / (0.05, 0.04, 0.02, 0.1, 0.015, 0.015)
+
+
+def yaw_of(T_base_object: Array) -> Array:
+    """How far the object is turned on the floor, however far it has been pivoted."""
+    return np.arctan2(-T_base_object[..., 0, 1], T_base_object[..., 1, 1])
+
+
+def state_features(
+    control: Control, origin: Array, T_base_tcp: Array, T_base_object: Array
+) -> Array:
+    T_base_bin, k = poses.pose(origin), axes(control)
+    tcp = poses.difference(T_base_bin @ _T_TYPICAL_TCP, T_base_tcp) / _POSE_SCALE
+    item = poses.difference(T_base_bin @ _T_TYPICAL_OBJECT, T_base_object) / _POSE_SCALE
+    skew = (tcp[:, 1] - item[:, 1], yaw_of(T_base_object) / 0.3)
+    return np.column_stack([tcp[:, k], item[:, k], *skew])
+
+
+def step_features(control: Control, asked: Array, tcp_moved: Array, object_moved: Array) -> Array:
+    """One step of history: what was asked of the arm, and what it and the object then did."""
+    steps = np.stack([asked, tcp_moved, object_moved], axis=1) / _STEP_SCALE
+    return steps[:, :, axes(control)].reshape(len(steps), -1).clip(-4, 4)
+
+
+def goal_features(control: Control, T_object_tcp: Array, T_object_grasp: Array) -> Array:
+    """The observation's tail, and the only part that depends on the grasp."""
+    k = axes(control)
+    grasp = poses.difference(poses.pose((-0.055, 0, 0)) @ T_FRONT, T_object_grasp) / _POSE_SCALE
+    error = poses.difference(T_object_grasp, T_object_tcp)
+    far, near = error / (_POSE_SCALE * np.repeat([1, 2], 3)), np.tanh(error / _NEAR_SCALE)
+    return np.hstack([grasp[:, k], far[:, k], near[:, k]])

@@ -1,0 +1,151 @@
+"""The state of N episodes between steps. Training runs many rows, and `Episode` runs one."""
+
+from typing import Any
+
+import numpy as np
+
+from grasp_ungraspable.control import actions, guards, observation
+from grasp_ungraspable.control.spec import Control
+from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core.poses import Array
+
+CEILING = 0.24  # above the floor, for a policy's targets
+_BACK_OFF_SECONDS = 3.0
+_PROGRESS = 0.01  # metres nearer the grasp, counting a radian as 10 cm
+
+
+def home_pose(control: Control, bin: Any, size: Array) -> Array:
+    """Where the TCP starts: behind an object at the wall, and above one that lies anywhere."""
+    if control.home == "paper":
+        return np.broadcast_to(panda.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
+    position = (bin.wall_x - size[..., 0] - 0.09, bin.centre_y, bin.floor_z + size[..., 2] + 0.055)
+    return poses.pose(np.stack(position, axis=-1), observation.R_DOWN)
+
+
+def grasp_holds(
+    T_object_tcp: Array, T_object_grasp: Array, thickness: Array, angle: float, slack: float = 0.0
+) -> Array:
+    """Whether the object is between the open fingers, with the whole of each pad over it."""
+    T_grasp_tcp = poses.inverse(T_object_grasp) @ T_object_tcp
+    across, up, inward = np.moveaxis(T_grasp_tcp[..., :3, 3], -1, 0)
+    return (
+        (np.abs(across) < 0.02 + slack)
+        & (np.abs(up) < (panda.GRIPPER_WIDTH - thickness) / 2 + 0.008 + slack)
+        & (inward > grasps.PAD_HALF - grasps.DEPTH - slack)
+        & (inward < 0.03 + slack)
+        & (poses.distance(T_grasp_tcp, np.eye(4))[1] < angle + 10 * slack)
+    )
+
+
+class Pilot:
+    """Call `start` for a row, then `observe` and `act` in turn."""
+
+    def __init__(self, control: Control, n: int, robot: panda.Robot = "panda") -> None:
+        self.control, self.robot = control, robot
+        self.T_object_grasp, self.T_base_home, self.T_base_target = np.tile(np.eye(4), (3, n, 1, 1))
+        self.T_base_tcp, self.T_base_object = np.tile(np.eye(4), (2, n, 1, 1))
+        self.joints, self.thickness = np.zeros((n, 7)), np.zeros(n)
+        self.verdict, self.retries = np.zeros((2, n), int)
+        self.backing_off = np.zeros(n)  # seconds left
+        self.seen = np.zeros(n, bool)
+        self._fresh = np.ones(n, bool)
+        self._origin, self._setup, self._scales = (
+            np.zeros((n, 3)),
+            np.zeros((n, 6)),
+            np.ones((n, 2)),
+        )
+        self._workspace = np.zeros((n, 2, 3))
+        self._history = np.zeros((n, observation.layout(control)["history"]))
+        self._nearest, self._stalled = np.zeros((2, n))
+
+    def start(
+        self,
+        ids: Array,
+        bin: Any,
+        size: Array,
+        T_object_grasp: Array,
+        thickness: Array,
+        scales: Array,
+    ) -> None:
+        """Begin episodes in the measured bin: a Bin, or an array with one for each id."""
+        self._origin[ids] = np.stack([bin.wall_x, bin.centre_y, bin.floor_z], axis=-1)
+        self._workspace[ids] = guards.workspace(bin, CEILING)
+        self._setup[ids] = observation.setup_features(self._origin[ids], size, thickness)
+        self.T_base_home[ids] = home_pose(self.control, bin, size)
+        self.T_object_grasp[ids], self.thickness[ids] = T_object_grasp, thickness
+        self._scales[ids], self._fresh[ids], self._nearest[ids] = scales, True, np.inf
+        self._history[ids] = self._stalled[ids] = self.backing_off[ids] = self.retries[ids] = 0
+
+    def observe(
+        self, ids: Array, joints: Array, T_base_tcp: Array, T_base_object: Array, seen: Array
+    ) -> Array:
+        """Take measurements and return observations. Where not `seen`, the last pose stands."""
+        fresh = self._fresh[ids]
+        if fresh.any():
+            first = ids[fresh]
+            self.T_base_target[first] = self.T_base_tcp[first] = T_base_tcp[fresh]
+            self.T_base_object[first], self._fresh[first] = T_base_object[fresh], False
+        T_base_object = np.where(seen[:, None, None], T_base_object, self.T_base_object[ids])
+        if self.control.history:
+            step = observation.step_features(
+                self.control,
+                poses.difference(self.T_base_tcp[ids], self.T_base_target[ids]),
+                poses.difference(self.T_base_tcp[ids], T_base_tcp),
+                poses.difference(self.T_base_object[ids], T_base_object),
+            )
+            self._history[ids] = np.hstack([step, self._history[ids, : -step.shape[1]]])
+        self.joints[ids], self.seen[ids] = joints, seen
+        self.T_base_tcp[ids], self.T_base_object[ids] = T_base_tcp, T_base_object
+        state = observation.state_features(
+            self.control, self._origin[ids], T_base_tcp, T_base_object
+        )
+        goal = observation.goal_features(
+            self.control, self.T_object_tcp(ids), self.T_object_grasp[ids]
+        )
+        return np.hstack([self._setup[ids], state, self._history[ids], goal], dtype=np.float32)
+
+    def T_object_tcp(self, ids: Array) -> Array:
+        return poses.inverse(self.T_base_object[ids]) @ self.T_base_tcp[ids]
+
+    def reached(self, ids: Array) -> Array:
+        """Whether to close the gripper, by the last measurement."""
+        grasp = self.T_object_grasp[ids], self.thickness[ids]
+        return self.seen[ids] & grasp_holds(
+            self.T_object_tcp(ids), *grasp, self.control.close_angle
+        )
+
+    def act(self, ids: Array, action: Array) -> Array:
+        """Scale and guard the actions, and return the targets. Unseen objects hold the last ones."""
+        T_base_tcp, T_base_previous = self.T_base_tcp[ids], self.T_base_target[ids]
+        line_y = actions.pushing_line(self.T_base_object[ids], self.T_object_grasp[ids])
+        wanted = actions.wanted_pose(self.control, action, self._scales[ids], T_base_tcp, line_y)
+        if self.control.stall_seconds:
+            backing = self._watch_for_stalls(ids)
+            if backing.any():
+                wanted[backing] = self._back_off(ids[backing])
+        T_base_target, self.verdict[ids] = guards.guard(
+            self.joints[ids], T_base_tcp, wanted, T_base_previous, self._workspace[ids], self.robot
+        )
+        self.T_base_target[ids] = np.where(
+            self.seen[ids, None, None], T_base_target, T_base_previous
+        )
+        return self.T_base_target[ids]
+
+    def _watch_for_stalls(self, ids: Array) -> Array:
+        """An episode that is stuck, or goes round in circles, stops getting nearer than it was."""
+        metres, radians = poses.distance(self.T_object_tcp(ids), self.T_object_grasp[ids])
+        gap, elapsed = metres + 0.1 * radians, self.control.period * self.seen[ids]
+        self.backing_off[ids] = np.maximum(self.backing_off[ids] - elapsed, 0)
+        renewed = (gap < self._nearest[ids] - _PROGRESS) | (self.backing_off[ids] > 0)
+        self._nearest[ids] = np.where(renewed, gap, self._nearest[ids])
+        self._stalled[ids] = np.where(renewed, 0, self._stalled[ids] + elapsed)
+        stuck = ids[self._stalled[ids] >= self.control.stall_seconds]
+        self.backing_off[stuck], self._stalled[stuck] = _BACK_OFF_SECONDS, 0
+        self.retries[stuck] += 1
+        return self.backing_off[ids] > 0
+
+    def _back_off(self, ids: Array) -> Array:
+        """Head for home, at first without rising or turning, to draw a finger from under the box."""
+        step = poses.difference(self.T_base_tcp[ids], self.T_base_home[ids])
+        step[self.backing_off[ids] > _BACK_OFF_SECONDS - 1, 1:] = 0
+        return poses.displace(self.T_base_tcp[ids], guards.limit_step(step, (0.06, 0.35)))

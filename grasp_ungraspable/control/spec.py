@@ -1,0 +1,34 @@
+"""What a policy's network expects and what its outputs mean: the contents of policy.json."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from grasp_ungraspable.control.guards import MAX_STEP
+from grasp_ungraspable.core.errors import require_within
+from grasp_ungraspable.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Control(Settings):
+    """How a policy drives the arm."""
+
+    actions: Literal["planar", "spatial"] = "planar"  # two shifts and the pitch, or all six
+    period: float = 1.0  # seconds between steps
+    translation: float = 0.045  # metres along an axis, for an action of 1
+    rotation: float = 0.3  # radians; spatial actions get 1/sqrt(3) of it about each axis
+    history: int = 2  # how many past steps the observation holds
+    home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
+    close_angle: float = 0.25  # the gripper closes within this angle of the grasp
+    stall_seconds: float = 9.0  # back off after this long without progress; 0 never does
+
+    def __post_init__(self) -> None:
+        require_within("period", self.period, 0.1, 5.0, "seconds")
+        require_within("translation", self.translation, 0.001, MAX_STEP[0], "metres")
+        require_within("rotation", self.rotation, 0.01, MAX_STEP[1], "radians")
+        require_within("history", self.history, 0, 50)
+        require_within("close_angle", self.close_angle, 0.01, 0.8, "radians")
+        require_within("stall_seconds", self.stall_seconds, 0, 600, "seconds")
+
+    @property
+    def action_size(self) -> int:
+        return 3 if self.actions == "planar" else 6

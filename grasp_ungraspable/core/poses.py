@@ -1,0 +1,104 @@
+"""Rigid transforms as 4x4 arrays. Each function takes one pose or a batch with one leading axis.
+
+`T_a_b` is the pose of b in a. Quaternions are xyzw, as in ROS.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
+
+from grasp_ungraspable.core.errors import InputError
+
+Array = NDArray[Any]
+
+
+def pose(position: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = None) -> Array:
+    """Build poses from positions (..., 3) and rotation matrices (..., 3, 3)."""
+    p = np.asarray(position, float)
+    R = np.eye(3) if rotation is None else np.asarray(rotation, float)
+    T = np.zeros((*np.broadcast_shapes(p.shape[:-1], R.shape[:-2]), 4, 4))
+    T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = R, p, 1.0
+    return T
+
+
+def inverse(T: Array) -> Array:
+    R = T[..., :3, :3].swapaxes(-1, -2)
+    return pose(-rotate(R, T[..., :3, 3]), R)
+
+
+def rotate(R: Array, vectors: Array) -> Array:
+    """Apply each rotation (..., 3, 3) to its own vector (..., 3)."""
+    return (R @ vectors[..., None])[..., 0]
+
+
+def transform(T: Array, points: Array) -> Array:
+    """Apply each pose (..., 4, 4) to a set of points (..., m, 3)."""
+    return points @ T[..., :3, :3].swapaxes(-1, -2) + T[..., None, :3, 3]
+
+
+def from_rotvec(rotvec: ArrayLike) -> Array:
+    return Rotation.from_rotvec(np.array(rotvec, float)).as_matrix()
+
+
+def to_rotvec(R: Array) -> Array:
+    return Rotation.from_matrix(R).as_rotvec()
+
+
+def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
+    return pose(position, Rotation.from_quat(np.array(xyzw, float)).as_matrix())
+
+
+def to_quaternion(T: Array) -> Array:
+    return Rotation.from_matrix(T[..., :3, :3]).as_quat()
+
+
+def difference(T_from: Array, T_to: Array) -> Array:
+    """The translation and rotation vector (..., 6), in the parent frame, between two poses."""
+    turn = to_rotvec(T_to[..., :3, :3] @ T_from[..., :3, :3].swapaxes(-1, -2))
+    return np.concatenate([T_to[..., :3, 3] - T_from[..., :3, 3], turn], axis=-1)
+
+
+def displace(T: Array, delta: Array) -> Array:
+    """Move poses by a `difference`."""
+    return pose(T[..., :3, 3] + delta[..., :3], from_rotvec(delta[..., 3:]) @ T[..., :3, :3])
+
+
+def distance(T_a: Array, T_b: Array) -> tuple[Array, Array]:
+    """How far apart two poses are, in metres and in radians."""
+    trace = (T_a[..., :3, :3] * T_b[..., :3, :3]).sum(axis=(-1, -2))
+    metres = np.linalg.norm(T_a[..., :3, 3] - T_b[..., :3, 3], axis=-1)
+    return metres, np.arccos(np.clip((trace - 1) / 2, -1, 1))
+
+
+def look_at(eye: ArrayLike, target: ArrayLike) -> Array:
+    """The pose of an upright optical frame (x right, y down, z forward) at eye."""
+    z = np.subtract(target, eye, dtype=float)
+    x = np.cross(z, (0.0, 0.0, 1.0))
+    axes = np.stack([x, np.cross(z, x), z], axis=1)
+    return pose(eye, axes / np.linalg.norm(axes, axis=0))
+
+
+def checked_array(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """A caller's value as a new float array, or InputError unless it is finite and of that shape."""
+    try:
+        array = np.array(value, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is not an array of numbers") from None
+    if array.shape != shape:
+        raise InputError(f"{name} has shape {array.shape}, not {shape}")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds a number that is not finite")
+    return array
+
+
+def checked_pose(name: str, value: ArrayLike) -> Array:
+    """A caller's value as one pose, or InputError. Rounding to three decimals is forgiven."""
+    T = checked_array(name, value, (4, 4))
+    u, stretch, vt = np.linalg.svd(T[:3, :3])
+    if np.abs(T[3] - (0, 0, 0, 1)).max() > 1e-6:
+        raise InputError(f"{name} is not a pose: its last row is not 0 0 0 1 (is it transposed?)")
+    if np.abs(stretch - 1).max() > 5e-3 or np.linalg.det(u @ vt) < 0:
+        raise InputError(f"{name} is not a pose: its upper left 3x3 is not a rotation")
+    return pose(T[:3, 3], u @ vt)

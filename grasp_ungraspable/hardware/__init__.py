@@ -1,0 +1,1 @@
+"""Drivers for the real arm and camera."""

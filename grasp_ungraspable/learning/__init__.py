@@ -1,0 +1,1 @@
+"""Training and judging policies. The only package that imports torch."""

@@ -1,0 +1,1 @@
+"""The MuJoCo twin: scenes, batched tasks, randomization and depth rendering."""

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "grasp_ungraspable"
+ROS_PACKAGES = ("diagnostic-msgs", "geometry-msgs", "sensor-msgs", "std-srvs", "visualization-msgs")
+
+
+def shared(*folders):
+    """Install each folder's files under share/, where ROS and `core.files.shipped` look."""
+    paths = sorted(path for folder in folders for path in Path(folder).rglob("*"))
+    return [
+        (f"share/{NAME}/{path.parent}", [str(path)])
+        for path in paths
+        if path.is_file() and path.suffix != ".pyc"
+    ]
+
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Pick up a flat, wide object with a Franka Panda by pivoting it against a wall",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=[f"{NAME}*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"lib/{NAME}", [str(path) for path in sorted(Path("libexec").glob("*"))]),
+        *shared("launch", "policies", "calibration"),
+    ],
+    install_requires=[
+        "example-robot-data>=4,<7",
+        "matplotlib>=3.7,<4",
+        "mcap>=1.2,<2",
+        "mujoco>=3.17,<5",
+        "numpy>=1.24,<3",
+        "onnxruntime>=1.17,<2",
+        "open3d-cpu>=0.19,<0.21",
+        "pydantic>=2.5,<3",
+        "rosbags>=0.10.10,<0.12",
+        "ruamel.yaml>=0.17,<0.20",
+        "scipy>=1.11,<2",
+        "tqdm>=4.60,<5",
+    ],
+    extras_require={
+        "ros": [
+            "ros-jazzy-rclpy[fastrtps]==7.1.6",
+            *(f"ros-jazzy-{p}==5.3.6" for p in ROS_PACKAGES),
+        ],
+        "train": ["torch>=2.4,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
+        "test": ["pytest", "hypothesis", "ruff", "mypy", "import-linter"],
+    },
+    entry_points={"console_scripts": [f"grasp-ungraspable = {NAME}.cli.main:main"]},
+)
