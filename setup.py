@@ -33,7 +33,7 @@ setup(
     install_requires=[
         "example-robot-data>=4,<7",
         "matplotlib>=3.7,<4",
-        "mcap>=1.2,<2",
+        "mcap>=1.5,<2",
         "mujoco>=3.17,<5",
         "numpy>=1.24,<3",
         "onnxruntime>=1.17,<2",
@@ -43,6 +43,7 @@ setup(
         "ruamel.yaml>=0.17,<0.20",
         "scipy>=1.11,<2",
         "tqdm>=4.60,<5",
+        "zstandard>=0.20,<1",
     ],
     extras_require={
         "ros": [
