@@ -43,9 +43,11 @@ class Camera(Settings):
     position: tuple[float, float, float] = (0.38, -0.55, 0.55)
     quaternion_xyzw: tuple[float, float, float, float] = (0.8756, -0.1827, 0.0914, -0.4378)
     mode: DepthMode = "nfov_unbinned"
+    depth_offset: float = 0.0  # metres by which it reads too deep; taken off every reading
 
     def __post_init__(self) -> None:
         require_within("position's length", float(np.linalg.norm(self.position)), 0, 5, "metres")
+        require_within("depth_offset", self.depth_offset, -0.05, 0.05, "metres")
         norm = float(np.linalg.norm(self.quaternion_xyzw))
         if not abs(norm - 1) <= 0.01:
             raise InputError(f"quaternion_xyzw has length {norm:.3g}; a rotation's is 1")
