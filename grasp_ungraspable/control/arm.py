@@ -14,6 +14,7 @@ class ArmState:
     force: Array  # (3,) newtons, that the arm exerts on what it touches, in the base frame
     gripper_width: float
     gripper_moving: bool = False  # from `grip` until the fingers have stopped
+    starting: bool = False  # the robot is changing mode, and ignores targets meanwhile
     age: float = 0.0  # seconds since the robot measured this
     fault: str = ""  # a reflex, an aborted skill, a lost connection: why the robot is not obeying
 
@@ -27,8 +28,11 @@ class Driver(Protocol):
     def set_target(self, T_base_target: Array) -> None:
         """Track this pose as a step at panda.STIFFNESS, in place of any joint motion."""
 
-    def move_joints(self, joints: Array, seconds: float) -> None:
-        """Move smoothly along the straight line in joint space, and stay at its end."""
+    def set_joint_target(self, joints: Array) -> None:
+        """Track these angles in place of a pose. They come in small steps, near the measured."""
+
+    def guide(self) -> None:
+        """Go limp under gravity compensation, for moving by hand, until a target or `rest`."""
 
     def rest(self) -> None:
         """End any motion or tracking, and leave the arm standing where it is, with its grip."""

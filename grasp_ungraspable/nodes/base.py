@@ -73,8 +73,19 @@ class GraphNode(Node):
 
     def subscribe(self, topic: Topic, callback: Callable[[Any], object], raw: bool = False) -> None:
         """With `raw`, the callback gets the serialized bytes."""
-        profile = qos(topic, best_effort=topic.sensor)
-        self.create_subscription(message_type(topic), topic.name, callback, profile, raw=raw)
+        kind, name = message_type(topic), self.resolve_topic_name(topic.name)
+        reliable = self.create_subscription(kind, name, callback, qos(topic), raw=raw)
+
+        def match_publishers() -> None:
+            """Best effort loses most large images, so it is only for drivers that insist."""
+            offers = [p.qos_profile.reliability for p in self.get_publishers_info_by_topic(name)]
+            if ReliabilityPolicy.BEST_EFFORT in offers:
+                self.destroy_subscription(reliable)
+                self.create_subscription(kind, name, callback, qos(topic, True), raw=raw)
+                timer.cancel()
+
+        if topic.sensor:
+            timer = self.create_timer(0.5, match_publishers)
 
     def publishers_of(self, topic: Topic) -> int:
         return self.count_publishers(self.resolve_topic_name(topic.name))

@@ -8,7 +8,7 @@ DEPTH_FRAME = "depth_camera_link"
 
 @dataclass(frozen=True)
 class Topic:
-    """Publishers are reliable. A `sensor` topic's subscribers also accept best-effort drivers."""
+    """Publishers are reliable. A `sensor` topic's subscribers adapt to a best-effort driver."""
 
     name: str
     type: str
@@ -60,6 +60,9 @@ RECORDED = (
     WRENCH,
     APPLIED_TARGET,
     TRUE_POSE,
+    CAMERA_STATUS,
+    POLICY_STATUS,
+    CONTROLLER_STATUS,
     DIAGNOSTICS,
 )
 
@@ -74,6 +77,7 @@ RELEASE = "robot/release"
 ARM_STOP = "arm/stop"  # hold compliantly, and latch
 ARM_REST = "arm/rest"  # the commander is done: stay put, and expect no more targets
 ARM_RECOVER = "arm/recover"  # clear a latched fault
+ARM_GUIDE = "arm/guide"  # let a person move the arm by hand, until ARM_REST
 CLOSE_GRIPPER = "arm/close_gripper"
 OPEN_GRIPPER = "arm/open_gripper"
 CAMERA_RESET = "camera/reset"  # forget the object, and search the bin
