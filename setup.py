@@ -37,7 +37,7 @@ setup(
         "mujoco>=3.17,<5",
         "numpy>=1.24,<3",
         "onnxruntime>=1.17,<2",
-        "open3d-cpu>=0.19,<0.21",
+        "open3d-cpu>=0.20,<0.21",
         "pydantic>=2.5,<3",
         "rosbags>=0.10.10,<0.12",
         "ruamel.yaml>=0.17,<0.20",
