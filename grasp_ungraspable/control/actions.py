@@ -11,6 +11,11 @@ _SQUARING = 0.08  # metres of offset for each radian of yaw, so that pushing squ
 _MAX_SIDESTEP = 0.04
 
 
+def pitch_of(T_base_tcp: Array) -> Array:
+    """How far the hand points from straight down towards the wall."""
+    return np.arctan2(T_base_tcp[..., 0, 2], -T_base_tcp[..., 2, 2])
+
+
 def wanted_pose(
     control: Control, action: Array, scales: Array, T_base_tcp: Array, line_y: Array
 ) -> Array:
@@ -24,8 +29,7 @@ def wanted_pose(
     if control.actions == "spatial":
         rotation = poses.from_rotvec(action[:, 3:] * turn / np.sqrt(3))
         return T_base_tcp @ poses.pose(action[:, :3] * shift, rotation)
-    pitch = np.arctan2(-T_base_tcp[:, 0, 2], -T_base_tcp[:, 2, 2])
-    upright = poses.from_rotvec(np.outer(pitch, (0, 1, 0))) @ R_DOWN
+    upright = poses.from_rotvec(np.outer(pitch_of(T_base_tcp), (0, -1, 0))) @ R_DOWN
     position = T_base_tcp[:, :3, 3] + poses.rotate(upright[:, :, 1:], action[:, :2] * shift)
     position[:, 1] += np.clip(line_y - position[:, 1], -_MAX_SIDESTEP, _MAX_SIDESTEP)
     return poses.pose(position, upright @ poses.from_rotvec(action[:, 2:] * turn * (1, 0, 0)))

@@ -11,7 +11,7 @@ from grasp_ungraspable.core import grasps, poses
 from grasp_ungraspable.core.poses import Array
 
 R_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])  # the hand at home
-T_FRONT = poses.pose(rotation=grasps.box_grasp(np.ones(3), grasps.DEFAULT_GRASP)[:3, :3])
+_T_TYPICAL_GRASP = poses.pose((-0.055, 0, 0), grasps.R_FRONT)
 _POSE_SCALE = np.repeat([0.05, 0.4], 3)
 _STEP_SCALE = np.repeat([0.03, 0.2], 3)
 _NEAR_SCALE = np.repeat([0.015, 0.15], 3)
@@ -67,7 +67,15 @@ def step_features(control: Control, asked: Array, tcp_moved: Array, object_moved
 def goal_features(control: Control, T_object_tcp: Array, T_object_grasp: Array) -> Array:
     """The observation's tail, and the only part that depends on the grasp."""
     k = axes(control)
-    grasp = poses.difference(poses.pose((-0.055, 0, 0)) @ T_FRONT, T_object_grasp) / _POSE_SCALE
+    grasp = poses.difference(_T_TYPICAL_GRASP, T_object_grasp) / _POSE_SCALE
     error = poses.difference(T_object_grasp, T_object_tcp)
     far, near = error / (_POSE_SCALE * np.repeat([1, 2], 3)), np.tanh(error / _NEAR_SCALE)
     return np.hstack([grasp[:, k], far[:, k], near[:, k]])
+
+
+def with_goal(
+    control: Control, observations: Array, T_object_tcp: Array, T_object_grasp: Array
+) -> Array:
+    """The same observations, had another grasp been asked for."""
+    goal = goal_features(control, T_object_tcp, T_object_grasp)
+    return np.hstack([observations[:, : -goal.shape[1]], goal], dtype=np.float32)

@@ -22,18 +22,24 @@ def home_pose(control: Control, bin: Any, size: Array) -> Array:
     return poses.pose(np.stack(position, axis=-1), observation.R_DOWN)
 
 
+def home_joints(T_base_home: Array) -> Array:
+    return panda.solve_joints(T_base_home, panda.PAPER_HOME)
+
+
 def grasp_holds(
     T_object_tcp: Array, T_object_grasp: Array, thickness: Array, angle: float, slack: float = 0.0
 ) -> Array:
     """Whether the object is between the open fingers, with the whole of each pad over it."""
     T_grasp_tcp = poses.inverse(T_object_grasp) @ T_object_tcp
     across, up, inward = np.moveaxis(T_grasp_tcp[..., :3, 3], -1, 0)
+    askew = poses.distance(T_grasp_tcp, np.eye(4))[1]
+    lag = thickness / 2 * np.abs(T_grasp_tcp[..., 2, 1])  # of one pad behind the TCP, once closed
     return (
         (np.abs(across) < 0.02 + slack)
         & (np.abs(up) < (panda.GRIPPER_WIDTH - thickness) / 2 + 0.008 + slack)
-        & (inward > grasps.PAD_HALF - grasps.DEPTH - slack)
+        & (inward - lag / 2 > grasps.PAD_HALF - grasps.DEPTH - slack)
         & (inward < 0.03 + slack)
-        & (poses.distance(T_grasp_tcp, np.eye(4))[1] < angle + 10 * slack)
+        & (askew < angle + 10 * slack)
     )
 
 
@@ -49,7 +55,7 @@ class Pilot:
         self.backing_off = np.zeros(n)  # seconds left
         self.seen = np.zeros(n, bool)
         self._fresh = np.ones(n, bool)
-        self._origin, self._setup, self._scales = (
+        self.origin, self._setup, self._scales = (
             np.zeros((n, 3)),
             np.zeros((n, 6)),
             np.ones((n, 2)),
@@ -68,9 +74,9 @@ class Pilot:
         scales: Array,
     ) -> None:
         """Begin episodes in the measured bin: a Bin, or an array with one for each id."""
-        self._origin[ids] = np.stack([bin.wall_x, bin.centre_y, bin.floor_z], axis=-1)
+        self.origin[ids] = np.stack([bin.wall_x, bin.centre_y, bin.floor_z], axis=-1)
         self._workspace[ids] = guards.workspace(bin, CEILING)
-        self._setup[ids] = observation.setup_features(self._origin[ids], size, thickness)
+        self._setup[ids] = observation.setup_features(self.origin[ids], size, thickness)
         self.T_base_home[ids] = home_pose(self.control, bin, size)
         self.T_object_grasp[ids], self.thickness[ids] = T_object_grasp, thickness
         self._scales[ids], self._fresh[ids], self._nearest[ids] = scales, True, np.inf
@@ -97,7 +103,7 @@ class Pilot:
         self.joints[ids], self.seen[ids] = joints, seen
         self.T_base_tcp[ids], self.T_base_object[ids] = T_base_tcp, T_base_object
         state = observation.state_features(
-            self.control, self._origin[ids], T_base_tcp, T_base_object
+            self.control, self.origin[ids], T_base_tcp, T_base_object
         )
         goal = observation.goal_features(
             self.control, self.T_object_tcp(ids), self.T_object_grasp[ids]

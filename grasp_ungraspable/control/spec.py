@@ -18,7 +18,7 @@ class Control(Settings):
     rotation: float = 0.3  # radians; spatial actions get 1/sqrt(3) of it about each axis
     history: int = 2  # how many past steps the observation holds
     home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
-    close_angle: float = 0.25  # the gripper closes within this angle of the grasp
+    close_angle: float = 0.35  # the gripper closes within this angle of the grasp
     stall_seconds: float = 9.0  # back off after this long without progress; 0 never does
 
     def __post_init__(self) -> None:
@@ -32,3 +32,17 @@ class Control(Settings):
     @property
     def action_size(self) -> int:
         return 3 if self.actions == "planar" else 6
+
+
+@dataclass(frozen=True)
+class Spec(Settings):
+    """All of policy.json but its version."""
+
+    control: Control
+    observation: dict[str, int]  # its parts in order, with their lengths
+    ranges: dict[str, tuple[float, float]]  # what training covered
+    command: str  # and what made the policy
+    seed: int
+    steps: int
+    minutes: float
+    validation: float  # the share of held-out episodes grasped, on fast physics

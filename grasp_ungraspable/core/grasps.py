@@ -15,7 +15,7 @@ DEFAULT_GRASP = 1.5
 DEPTH = 0.02  # how far inside the object's edge the TCP goes
 PAD_HALF = 0.01  # a finger pad reaches this far beyond the TCP, and to each side
 _CORNERS = np.array([(1, -1), (-1, -1), (-1, 1), (1, 1), (1, -1)])
-_R_FROM_FRONT = np.array([[0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
+R_FRONT = np.array([[0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 
 
 def box_grasp(size: Array, grasp: ArrayLike) -> Array:
@@ -27,7 +27,7 @@ def box_grasp(size: Array, grasp: ArrayLike) -> Array:
     xy = (start + (end - start) * slide[..., None]) * np.maximum(size[..., :2] / 2 - DEPTH, 0)
     yaw = np.pi / 2 * (1 - side - turn)
     position = np.concatenate([xy, np.zeros_like(xy[..., :1])], axis=-1)
-    return poses.pose(position, poses.from_rotvec(yaw[..., None] * (0, 0, 1)) @ _R_FROM_FRONT)
+    return poses.pose(position, poses.from_rotvec(yaw[..., None] * (0, 0, 1)) @ R_FRONT)
 
 
 def locate(shape: Shape, grasp: float) -> tuple[Array, float]:

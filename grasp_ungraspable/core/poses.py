@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from grasp_ungraspable.core.errors import InputError
 
 Array = NDArray[Any]
+_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v -> its cross-product matrix
 
 
 def pose(position: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = None) -> Array:
@@ -39,11 +40,18 @@ def transform(T: Array, points: Array) -> Array:
 
 
 def from_rotvec(rotvec: ArrayLike) -> Array:
-    return Rotation.from_rotvec(np.array(rotvec, float)).as_matrix()
+    """Rodrigues' formula. On small batches SciPy's checks cost ten times the arithmetic."""
+    vector = np.asarray(rotvec, float)
+    turns = np.linalg.norm(vector, axis=-1)[..., None, None] / np.pi
+    K = (vector @ _CROSS).reshape(*vector.shape[:-1], 3, 3)
+    return np.eye(3) + np.sinc(turns) * K + np.sinc(turns / 2) ** 2 / 2 * (K @ K)
 
 
 def to_rotvec(R: Array) -> Array:
-    return Rotation.from_matrix(R).as_rotvec()
+    quaternion = to_quaternion(R)
+    axis, cosine = quaternion[..., :3], quaternion[..., 3:]
+    half = np.arctan2(np.linalg.norm(axis, axis=-1, keepdims=True), cosine)
+    return 2 * axis / np.sinc(half / np.pi)
 
 
 def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
@@ -51,7 +59,16 @@ def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
 
 
 def to_quaternion(T: Array) -> Array:
-    return Rotation.from_matrix(T[..., :3, :3]).as_quat()
+    """The quaternion, with w >= 0, of poses or of rotation matrices."""
+    R = T[..., :3, :3]
+    trace = np.trace(R, axis1=-2, axis2=-1)
+    outer = np.empty((*R.shape[:-2], 4, 4))  # 4 q q^T, whose largest row is the most exact
+    outer[..., :3, :3] = R + R.swapaxes(-1, -2) + (1 - trace)[..., None, None] * np.eye(3)
+    outer[..., 3, :3] = outer[..., :3, 3] = R.reshape(*R.shape[:-2], 9) @ _CROSS.T
+    outer[..., 3, 3] = 1 + trace
+    largest = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
+    row = np.take_along_axis(outer, largest[..., None, None], axis=-2)[..., 0, :]
+    return row / np.copysign(np.linalg.norm(row, axis=-1, keepdims=True), row[..., 3:])
 
 
 def difference(T_from: Array, T_to: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from grasp_ungraspable.core import objects, poses
+from grasp_ungraspable.core import grasps, objects, poses
 from grasp_ungraspable.core.objects import Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
@@ -15,6 +15,8 @@ BOX = -1  # the `scan` of an object that is a box
 # What neither the rig nor the object says. The paper's values, where it has one.
 _DEFAULTS = {
     "scan": BOX,  # which of the world's scans the object is
+    "grasp": grasps.DEFAULT_GRASP,
+    "probe": -1,  # which boundary of a curriculum the episode tests, if any
     "mass_centre": (0.0, 0.0, 0.0),  # as a fraction of the size
     "floor_friction": 0.3,
     "wall_friction": 0.3,
@@ -47,7 +49,9 @@ def nominal(n: int, shape: Shape, rig: Rig) -> Conditions:
         "mass": objects.mass_of(shape),
         **_DEFAULTS,
     }
-    layout = [(key, int if key == "scan" else float, np.shape(v)) for key, v in values.items()]
+    layout = [
+        (key, int if key in ("scan", "probe") else float, np.shape(v)) for key, v in values.items()
+    ]
     conditions = np.recarray(n, layout)
     for key, value in values.items():
         conditions[key] = value

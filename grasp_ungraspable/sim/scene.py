@@ -15,13 +15,16 @@ from grasp_ungraspable.core.poses import Array
 @dataclass(frozen=True)
 class Physics:
     timestep: float
+    integrator: mujoco.mjtIntegrator
     noslip_iterations: int
     tolerance: float
     complete: bool  # with moving fingers, joint servos, a force sensor and every link's geometry
 
 
-FAST = Physics(timestep=0.01, noslip_iterations=0, tolerance=1e-4, complete=False)
-FINE = Physics(timestep=0.001, noslip_iterations=20, tolerance=1e-8, complete=True)
+# The discrete integrator solves contacts and the controller's damping together, which is what
+# keeps so long a step close to the fine setting.
+FAST = Physics(1 / 60, mujoco.mjtIntegrator.mjINT_DISCRETE, 0, tolerance=1e-4, complete=False)
+FINE = Physics(0.001, mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 20, tolerance=1e-8, complete=True)
 
 WALLS = ("far", "near", "left", "right")
 WALL_THICKNESS = 0.01
@@ -53,7 +56,7 @@ def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
     option = spec.option
     option.timestep, option.tolerance = physics.timestep, physics.tolerance
     option.noslip_iterations = physics.noslip_iterations
-    option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    option.integrator = physics.integrator
     option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 20
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.memory = 1 << 21

@@ -1,0 +1,94 @@
+"""A trained policy: a folder with policy.onnx and policy.json. Loading one runs no code from it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from grasp_ungraspable.control import observation
+from grasp_ungraspable.control.episode import Episode
+from grasp_ungraspable.control.selection import Selection
+from grasp_ungraspable.control.spec import Spec
+from grasp_ungraspable.core import files, grasps, settings
+from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.core.objects import Shape
+from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.rig import Bin, Rig
+
+VERSION = 1
+DEFAULT = "default"
+
+
+def find(policy: str | Path | None) -> Path:
+    """The folder of a shipped policy's name, or the given folder."""
+    shipped = {path.parent.name: path.parent for path in files.shipped("policies").glob("*/*.json")}
+    if not isinstance(policy, Path) and (policy or DEFAULT) in shipped:
+        return shipped[policy or DEFAULT]
+    folder = Path(policy or DEFAULT).expanduser()
+    if not folder.is_dir():
+        names = ", ".join(sorted(shipped))
+        raise InputError(f"the policy {str(folder)!r} is neither a folder nor one of: {names}")
+    return folder
+
+
+class Policy:
+    def __init__(self, spec: Spec, graph: bytes, name: str) -> None:
+        self.spec, self.name = spec, name
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        layout = observation.layout(spec.control)
+        if list(spec.observation.items()) != list(layout.items()):
+            raise InputError(f"the policy {name} has an observation layout other than {layout}")
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            action = self.act(np.zeros((1, sum(layout.values())), np.float32))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            cause = " ".join(str(error).split())
+            raise InputError(f"the policy {name} has an unusable policy.onnx: {cause}") from None
+        if action.shape != (1, spec.control.action_size) or not np.isfinite(action).all():
+            raise InputError(f"the policy {name} does not give {spec.control.actions} actions")
+
+    @classmethod
+    def load(cls, policy: str | Path | None = None) -> "Policy":
+        """Load a shipped policy by name, or a folder that `train` wrote."""
+        folder = find(policy)
+        for name in ("policy.json", "policy.onnx"):
+            if not (folder / name).is_file():
+                raise InputError(f"the policy folder {folder} has no {name}")
+        data = settings.read_mapping(folder / "policy.json")
+        settings.take_version(data, VERSION, folder / "policy.json")
+        spec = settings.validate(Spec, data, folder / "policy.json")
+        return cls(spec, (folder / "policy.onnx").read_bytes(), str(policy or DEFAULT))
+
+    def act(self, observations: Array) -> Array:
+        """Actions in [-1, 1] for a batch of observations."""
+        return self._session.run(["action"], {"observation": observations})[0]
+
+    def value(self, observations: Array) -> Array:
+        """The critic's Q value for each observation, under the policy's own action."""
+        return self._session.run(["value"], {"observation": observations})[0][:, 0]
+
+    def start(
+        self,
+        shape: Shape,
+        bin: Bin | None = None,
+        grasp: float | Sequence[float] = grasps.DEFAULT_GRASP,
+        rig: Rig | None = None,
+        selection: Selection = "value",
+        reselect: bool = False,
+        seconds: float = 60.0,
+    ) -> Episode:
+        """Begin an episode, or raise InputError saying why this policy cannot do the job.
+
+        Args:
+            shape: the object, as it lies.
+            bin: the measured bin; by default the rig's.
+            grasp: a grasp number from 0 to 4, or several to choose from.
+            rig: gives the robot's joint limits and action scale; by default the paper's.
+            selection: choose among grasps by Q "value" or by "pose" difference.
+            reselect: choose again at every step, not only at the first.
+            seconds: give up after this long.
+        """
+        rig = rig or Rig()
+        return Episode(self, shape, bin or rig.bin, grasp, rig, selection, reselect, seconds)

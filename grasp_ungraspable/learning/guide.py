@@ -1,0 +1,37 @@
+"""A scripted start for early training episodes.
+
+The paper's reward draws the hand over the flat object, a local optimum from which no grasp follows.
+Beginning some episodes with a crude pivot shows the critic the states beyond it. The script does
+not grasp: the policy takes over once the object is raised.
+"""
+
+import numpy as np
+
+from grasp_ungraspable.control.actions import pitch_of
+from grasp_ungraspable.control.pilot import Pilot
+from grasp_ungraspable.core import grasps, poses
+from grasp_ungraspable.core.poses import Array
+
+_UPPER_TIP = np.array([(0, 0.045, 0.009)])  # in the TCP's frame
+
+
+def pivot(pilot: Pilot) -> tuple[Array, Array]:
+    """Each row's action that pushes the near face up with the upper finger, and its tilt so far."""
+    T_base_tcp, control = pilot.T_base_tcp, pilot.control
+    T_base_grasp = pilot.T_base_object @ poses.pose(pilot.T_object_grasp[:, :3, 3], grasps.R_FRONT)
+    tilt = np.pi / 2 - pitch_of(T_base_grasp)
+    _, up, inward = poses.transform(poses.inverse(T_base_grasp) @ T_base_tcp, _UPPER_TIP)[:, 0].T
+    gap = -inward - grasps.DEPTH
+    above = up > pilot.thickness / 2 - 0.003
+    approaching = above | (gap > 0.02)
+    far_end = poses.transform(pilot.T_base_object, -pilot.T_object_grasp[:, None, :3, 3])[:, 0, 0]
+    sliding = (pilot.origin[:, 0] - far_end > grasps.DEPTH + 0.025) & (tilt < 0.1)
+    level = np.where(approaching & (gap < 0.012), 0, -0.005 - up)
+    rise = np.where(approaching | sliding, level, 0.028)
+    push = np.where(approaching, gap + np.where(above, -0.025, 0.01), 0.045)
+    R_tcp_grasp = T_base_tcp[:, :3, :3].swapaxes(1, 2) @ T_base_grasp[:, :3, :3]
+    shift = poses.rotate(R_tcp_grasp, np.column_stack([0 * rise, rise, push])) / control.translation
+    shift /= np.maximum(np.abs(shift).max(axis=1, keepdims=True), 1)
+    turn = np.outer(pitch_of(T_base_tcp) - 0.15 - 0.35 * tilt, (1, 0, 0)) / control.rotation
+    action = np.hstack([shift, turn])
+    return (action[:, 1:4] if control.actions == "planar" else action), tilt
