@@ -25,6 +25,7 @@ DEPTH = Topic("depth/image_raw", "sensor_msgs/msg/Image", depth=1, sensor=True)
 DEPTH_INFO = Topic("depth/camera_info", "sensor_msgs/msg/CameraInfo", depth=1, sensor=True)
 CAMERA_POSE = Topic("camera/pose", _POSE, depth=1, latched=True)  # from the rig
 OBJECT_POSE = Topic("object/pose", _POSE)  # stamped with its frame's capture time
+CAMERA_UPDATES = Topic("camera/updates", "std_msgs/msg/String", depth=100)  # JSON, for replay
 
 # A shift and a rotation vector in the base frame, from the TCP pose that bears the same stamp.
 DELTA = Topic("policy/delta", "geometry_msgs/msg/TwistStamped")
@@ -51,6 +52,7 @@ RECORDED = (
     DEPTH,
     DEPTH_INFO,
     CAMERA_POSE,
+    CAMERA_UPDATES,
     OBJECT_POSE,
     DELTA,
     TARGET,
@@ -67,6 +69,7 @@ RECORDED = (
 )
 
 CLOCK = Topic("clock", "rosgraph_msgs/msg/Clock", depth=1)
+READY = Topic("ready", "std_msgs/msg/String", depth=20, latched=True)  # a process's node's name
 MARKERS = Topic("markers", "visualization_msgs/msg/MarkerArray", depth=1)
 
 # Every service is a std_srvs/Trigger that answers at once. A refusal's message says why.
