@@ -45,16 +45,15 @@ class Lens:
     def camera_matrix(self) -> Array:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
 
-    def project(self, points: Array) -> tuple[Array, Array]:
-        """The column and row of camera-frame points (..., 3), far outside any image if behind."""
-        z = np.maximum(points[..., 2], 1e-6)
-        x, y = points[..., 0] / z, points[..., 1] / z
+    def project(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
+        """The column and row of camera-frame points, far outside any image if behind."""
+        ahead = np.maximum(z, 1e-6)
+        x, y = np.where(z > 1e-6, x, 1.0) / ahead, y / ahead
         if any(self.distortion):
             gain = self._gain(np.minimum(x * x + y * y, _reach(self)))
-            dx, dy = self._tangential(x.clip(-_WIDEST, _WIDEST), y.clip(-_WIDEST, _WIDEST))
+            dx, dy = self._tangential(x, y)
             x, y = x * gain + dx, y * gain + dy
-        behind = 1e6 * (z <= 1e-6)
-        return self.fx * x + self.cx + behind, self.fy * y + self.cy
+        return self.fx * x + self.cx, self.fy * y + self.cy
 
     def rays(self, shape: tuple[int, ...]) -> Array:
         """Each pixel's point at a depth of 1, as read-only (rows, columns, 3)."""

@@ -1,6 +1,6 @@
 """The twin's depth camera. It casts rays on the CPU, and only where something can move."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -11,14 +11,16 @@ from grasp_ungraspable.core import description, objects, panda, poses
 from grasp_ungraspable.core.objects import Box, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
+from grasp_ungraspable.perception.kinect_modes import MODES
+from grasp_ungraspable.perception.messages import to_metres
 from grasp_ungraspable.perception.robot_mask import part_vertices
-from grasp_ungraspable.sim.depth_faults import KINECT, MODES, Faults, Sensor
+from grasp_ungraspable.sim.depth_faults import KINECT, SENSOR_LENS, Faults, Sensor
 
 _WALL = 0.01  # thickness
 _NOTHING = 20.0  # the depth of a ray that hits nothing
 
 
-class _Solid:
+class Solid:
     """Triangles (n, 3, 3) to cast rays at, in their own frame."""
 
     def __init__(self, triangles: Array) -> None:
@@ -56,8 +58,8 @@ def _triangles(shape: Shape) -> Array:
 
 
 @cache
-def _arm_part(name: str) -> _Solid:
-    return _Solid(_hull_triangles(part_vertices(name)))
+def _arm_part(name: str) -> Solid:
+    return Solid(_hull_triangles(part_vertices(name)))
 
 
 def _furniture(bin: Bin, walls: bool) -> list[tuple[Array, Array]]:
@@ -81,7 +83,8 @@ def _furniture(bin: Bin, walls: bool) -> list[tuple[Array, Array]]:
 class DepthCamera:
     """An Azure Kinect at the rig's camera pose, in the rig's depth mode.
 
-    `clutter` is other things that stay put, each with its pose in the base. Frames follow from the
+    `clutter` is other things that stay put, each with its pose in the base. `arm` replaces the
+    arm's convex hulls, by part name. Frames follow from the
     seed and the calls made. Whoever delivers them holds each back by `faults.delay`.
     """
 
@@ -93,22 +96,24 @@ class DepthCamera:
         faults: Faults = KINECT,
         clutter: Sequence[tuple[Shape, Array]] = (),
         walls: bool = True,
+        arm: Mapping[str, Solid] | None = None,
     ) -> None:
         mode = MODES[rig.camera.mode]
-        self.lens, self.image_shape, self.faults = mode.lens, mode.shape, faults
+        self.lens, self.image_shape, self.faults = mode.lens(SENSOR_LENS), mode.shape, faults
         self.camera_matrix, self.distortion = self.lens.camera_matrix, self.lens.distortion
         self.T_base_camera = rig.camera.T_base_camera
         self._T_camera_base = poses.inverse(self.T_base_camera)
         self._bin, self._walls, self._shape = rig.bin, walls, shape
-        self._sensor = Sensor(mode, faults, seed)
+        self._sensor = Sensor(mode, faults, seed, rig.camera.depth_offset)
+        self._arm = arm or {name: _arm_part(name) for name in description.PARTS}
         self._rays = self.lens.rays(mode.shape).reshape(-1, 3)
         self._pixels = np.arange(len(self._rays)).reshape(mode.shape)
-        self._object = None if shape is None else _Solid(_triangles(shape))
+        self._object = None if shape is None else Solid(_triangles(shape))
         self._drawn: dict[int, tuple[Array, Array, Array]] = {}
 
         boxes = [centre + objects.CORNERS * size for centre, size in _furniture(rig.bin, walls)]
         others = [poses.transform(T, _triangles(thing)) for thing, T in clutter]
-        fixed = _Solid(np.concatenate([*map(_hull_triangles, boxes), *others]))
+        fixed = Solid(np.concatenate([*map(_hull_triangles, boxes), *others]))
         depth, normals = fixed.cast(self._T_camera_base, self._rays)
         self._fixed_depth = np.minimum(depth, _NOTHING)
         self._fixed = self._respond(self._pixels.ravel(), self._fixed_depth, normals)
@@ -128,7 +133,7 @@ class DepthCamera:
         if joints is not None:
             T_base_parts = description.part_poses(np.asarray(joints, float), gripper_width)
             for index, name in enumerate(description.PARTS):
-                layers.append(self._draw(index, _arm_part(name), T_base_parts[index]))
+                layers.append(self._draw(index, self._arm[name], T_base_parts[index]))
         for pixels, layer in layers:
             nearer = layer[0] < response[0, pixels]
             shown = pixels[nearer]
@@ -142,9 +147,9 @@ class DepthCamera:
         gripper_width: float = panda.GRIPPER_WIDTH,
         T_base_object: Array | None = None,
     ) -> Array:
-        return self.render(joints, gripper_width, T_base_object) * np.float32(0.001)
+        return to_metres(self.render(joints, gripper_width, T_base_object))
 
-    def _draw(self, key: int, solid: _Solid, T_base_solid: Array) -> tuple[Array, Array]:
+    def _draw(self, key: int, solid: Solid, T_base_solid: Array) -> tuple[Array, Array]:
         """The pixels that a solid covers and their response, reused until it moves by 0.05 mm."""
         if key not in self._drawn or np.abs(self._drawn[key][0] - T_base_solid).max() > 5e-5:
             T_camera_solid = self._T_camera_base @ T_base_solid
@@ -158,7 +163,7 @@ class DepthCamera:
 
     def _covered(self, points: Array) -> Array:
         """The pixels in an octagon round these camera-frame points."""
-        u, v = self.lens.project(points)
+        u, v = self.lens.project(*points.T)
         if points[:, 2].min() < 0.05:  # beside the lens, where a projection bounds nothing
             return self._pixels.ravel()[: None if points[:, 2].max() > 0 else 0]
         spans = np.stack([u, v, u + v, u - v])

@@ -1,46 +1,17 @@
-"""The Azure Kinect's depth modes, and what it does to a perfect depth image."""
+"""What an Azure Kinect does to a perfect depth image."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from grasp_ungraspable.core.poses import Array
-from grasp_ungraspable.core.rig import DepthMode
+from grasp_ungraspable.perception.kinect_modes import Mode
 from grasp_ungraspable.perception.lens import Lens
 
 # One real unit's factory calibration, on its whole 1024 x 1024 sensor.
-_FOCAL, _CENTRE = (504.6076, 504.7325), (525.2811, 529.3297)
 _DISTORTION = (0.54794, -0.020971, 2.06e-5, -7.21e-5, -0.002652, 0.889679, 0.08613, -0.01391)
+SENSOR_LENS = Lens(504.6076, 504.7325, 525.2811, 529.3297, _DISTORTION)
 EDGE = 0.02  # a step in depth between neighbouring pixels that mixes their light
-
-
-@dataclass(frozen=True)
-class Mode:
-    shape: tuple[int, int]  # rows, columns
-    binning: int
-    crop: tuple[int, int]  # the first column and row on the sensor
-    near: float
-    far: float
-
-    @property
-    def lens(self) -> Lens:
-        fx, fy = (focal / self.binning for focal in _FOCAL)
-        cx, cy = ((c - at) / self.binning - 0.5 for c, at in zip(_CENTRE, self.crop, strict=True))
-        return Lens(fx, fy, cx, cy, _DISTORTION)
-
-    @property
-    def lit(self) -> Array:
-        """Which pixels the illuminator reaches: a hexagon if narrow, a circle if wide."""
-        y, x = (np.abs(np.linspace(-1, 1, n)) for n in self.shape)
-        return x + y[:, None] / 2 <= 1.1 if any(self.crop) else np.hypot(x, y[:, None]) <= 1
-
-
-MODES: dict[DepthMode, Mode] = {
-    "nfov_unbinned": Mode((576, 640), 1, (192, 180), 0.5, 3.86),
-    "nfov_binned": Mode((288, 320), 2, (192, 180), 0.5, 5.46),
-    "wfov_binned": Mode((512, 512), 2, (0, 0), 0.25, 2.88),
-    "wfov_unbinned": Mode((1024, 1024), 1, (0, 0), 0.25, 2.21),
-}
 
 
 @dataclass(frozen=True)
@@ -67,10 +38,13 @@ NO_FAULTS = Faults(0, 0, 0, 0, 0, 0.02, 0, 0, 0, 0, 0)
 class Sensor:
     """One camera's electronics. Its bias is drawn once, and its noise for each frame."""
 
-    def __init__(self, mode: Mode, faults: Faults, seed: int) -> None:
+    def __init__(self, mode: Mode, faults: Faults, seed: int, offset: float = 0.0) -> None:
         self._mode, self._faults, self._rng = mode, faults, np.random.default_rng(seed)
         self._offset, self._scale, self._phase = self._rng.uniform(-1, 1, 3).tolist()
-        self._lit = mode.lit
+        self._offset = offset + faults.offset * self._offset
+        # The illuminator lights a hexagon in the narrow modes, and a circle in the wide ones.
+        y, x = (np.abs(np.linspace(-1, 1, n)) for n in mode.shape)
+        self._lit = x + y[:, None] / 2 <= 1.1 if any(mode.crop) else np.hypot(x, y[:, None]) <= 1
         # Each frame reads these from a random start, which is far cheaper than drawing anew.
         self._normal = self._rng.standard_normal(2 * self._lit.size, np.float32)
         self._uniform = self._rng.random(2 * self._lit.size, np.float32)
@@ -79,7 +53,7 @@ class Sensor:
         """The mean reading, its spread and the chance of none (3, n), for true depths (n)."""
         f, mode = self._faults, self._mode
         ripple = f.wiggle * np.sin(depth * (2 * np.pi / 0.19) + np.pi * self._phase)
-        mean = depth * (1 + f.scale * self._scale) + f.offset * self._offset + ripple
+        mean = depth * (1 + f.scale * self._scale) + self._offset + ripple
         spread = f.noise * np.maximum(depth, 0.6) / np.sqrt(np.maximum(cosine, 0.1))
         weak = np.clip((1.5 * f.grazing - cosine) / max(f.grazing, 1e-6), f.holes, 1)
         in_range = (depth >= mode.near) & (depth <= mode.far) & self._lit.ravel()[pixels]

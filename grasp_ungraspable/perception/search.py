@@ -1,0 +1,129 @@
+"""Guesses at where the object is, from no guess at all.
+
+Any patch of surface that is not the floor or a wall may be the middle of one of the object's sides,
+at any turn about its normal. All of those poses are scored at once against the depth image.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from grasp_ungraspable.core import objects, poses
+from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.rig import Bin
+from grasp_ungraspable.perception import surfaces
+from grasp_ungraspable.perception.template import SIDES, Template
+from grasp_ungraspable.perception.view import Surface, View, dot, moved, unit
+
+RANGE = 2.0  # with no bin, how far from the camera to look
+_SAMPLES = 14_000
+_MOST_SEEDS = 300
+_TURNS = 18
+_TOLERANCE = 0.012
+
+
+def guesses(
+    view: View, template: Template, T_base_camera: Array, bin: Bin | None
+) -> Iterator[Array]:
+    """Distinct poses T_camera_object, the likeliest first."""
+    grid, surface = _scene(view, T_base_camera, bin)
+    surface, planes = _without_planes(grid, surface, 2.6 * template.radius)
+    if len(surface.pixels) < 10:
+        return
+    spacing = template.radius / 6
+    while len(seeds := surfaces.thin(surface.points.T, spacing)) > _MOST_SEEDS:
+        spacing *= 1.2
+    T_camera_seeds = _frames(surface.points[:, seeds].T, surface.normals[:, seeds].T)
+    T_camera_objects = (T_camera_seeds[:, None] @ _placements(template)).reshape(-1, 4, 4)
+    for probes, kept in ((60, 800), (400, 800)):
+        scores = _score(view, template, T_camera_objects, probes, planes)
+        T_camera_objects = T_camera_objects[np.argsort(-scores, kind="stable")[:kept]]
+    while len(T_camera_objects):
+        best = T_camera_objects[0]
+        yield best
+        shift, turn = poses.distance(T_camera_objects[:, None], best @ template.symmetries)
+        T_camera_objects = T_camera_objects[((shift > 0.3 * template.radius) | (turn > 0.5)).all(1)]
+
+
+def _scene(view: View, T_base_camera: Array, bin: Bin | None) -> tuple[Array, Surface]:
+    """A grid of pixels, and the surfaces on it in and above the bin."""
+    if bin is None:
+        grid = view.grid(None, 2 * _SAMPLES)
+        return grid, view.surface(
+            grid.ravel()[np.abs(view.depth(grid.ravel()) - RANGE / 2) < RANGE / 2]
+        )
+    size = np.array([bin.length + 0.1, bin.width + 0.1, 0.45])
+    centre = np.array([bin.wall_x - bin.length / 2, bin.centre_y, bin.floor_z + 0.19])
+    corners = (centre + objects.CORNERS * size).T
+    grid = view.grid(moved(poses.inverse(T_base_camera), corners), 2 * _SAMPLES)
+    offset = moved(T_base_camera, view.points(grid.ravel())) - centre[:, None]
+    return grid, view.surface(grid.ravel()[(np.abs(offset) < size[:, None] / 2).all(axis=0)])
+
+
+def _without_planes(grid: Array, surface: Surface, longest: float) -> tuple[Surface, Array]:
+    """Remove flat stretches too long to be the object. Also return their planes (n, 4)."""
+    planes = np.empty((0, 4))
+    if not len(surface.pixels):
+        return surface, planes
+    cells = np.unravel_index(np.searchsorted(grid.ravel(), surface.pixels), grid.shape)
+    normals, points = np.zeros((2, 3, *grid.shape))
+    normals[:, cells[0], cells[1]], points[:, cells[0], cells[1]] = surface.normals, surface.points
+    normals = unit(ndimage.uniform_filter(normals, (1, 3, 3))) * (points[2] > 0)
+    flat = points[2] > 0
+    for axis in (1, 2):
+        ahead, alike = np.roll(points, -1, axis), dot(normals, np.roll(normals, -1, axis))
+        flat &= (alike > 0.97) & (np.abs(dot(ahead - points, normals)) < 0.005)
+    labels = ndimage.label(flat)[0][cells]
+    surface = Surface(surface.points, normals[:, cells[0], cells[1]], surface.pixels)
+    kept, sizes = np.ones(len(labels), bool), np.bincount(labels)
+    for label in np.flatnonzero(sizes[1:] >= 60) + 1:
+        patch = surface.points[:, labels == label]
+        centre = patch.mean(axis=1)
+        variances, axes = np.linalg.eigh(np.cov(patch))
+        if np.ptp(axes[:, 2] @ patch) > longest and variances[0] < 0.004**2:
+            normal = axes[:, 0] * -np.sign(axes[:, 0] @ centre)
+            planes = np.vstack([planes, [*normal, -normal @ centre]])
+            level = np.abs(normal @ surface.points - normal @ centre) < 0.006
+            kept &= ~(level & (normal @ surface.normals > 0.8)) & (labels != label)
+    return surface.select(kept), planes
+
+
+def _frames(origins: Array, z: Array) -> Array:
+    x = np.cross(z, np.eye(3)[np.abs(z).argmin(axis=1)])
+    x /= np.linalg.norm(x, axis=1, keepdims=True) + 1e-12
+    return poses.pose(origins, np.stack([x, np.cross(z, x), z], axis=-1))
+
+
+def _placements(template: Template) -> Array:
+    """T_seed_object for each side of the object, and each turn about that side's middle."""
+    sides, turns = (SIDES[:3], _TURNS // 2) if template.is_box else (SIDES, _TURNS)
+    middles, normals = [], []
+    for side in sides:
+        facing = side @ template.normals
+        part = np.flatnonzero(facing >= min(0.8, facing.max()))
+        offset = template.points[:, part] - template.points[:, part].mean(axis=1, keepdims=True)
+        central = part[np.argsort(dot(offset, offset))[: len(part) // 10 + 1]]
+        middles.append(template.points[:, central[0]])
+        normals.append(unit(template.normals[:, central].sum(axis=1)))
+    spins = poses.from_rotvec(np.outer(np.arange(turns) * 2 * np.pi / _TURNS, (0, 0, 1)))
+    T_side_object = poses.inverse(_frames(np.array(middles), np.array(normals)))
+    return (poses.pose(rotation=spins)[:, None] @ T_side_object).reshape(-1, 4, 4)
+
+
+def _score(view: View, template: Template, T: Array, count: int, planes: Array) -> Array:
+    """The area that each pose explains, less the area that the camera sees through."""
+    probes, normals = template.probes[:, :count], template.probe_normals[:, :count]
+    eyes = poses.inverse(T)[:, :3, 3]
+    cosine = (eyes @ normals - dot(probes, normals)) / np.linalg.norm(eyes, axis=1, keepdims=True)
+    front = np.flatnonzero(cosine > 0.2)
+    rows = T[:, :3].swapaxes(0, 1).astype(np.float32)
+    points = rows @ np.vstack([probes, np.ones(probes.shape[1])], dtype=np.float32)
+    points, cosine = points.reshape(3, -1).take(front, axis=1), cosine.take(front)
+    depth = view.depth(view.pixels(*view.project(points)))
+    beyond = (depth - points[2]) * cosine
+    value = np.maximum(1 - (beyond / _TOLERANCE) ** 2, -1.0 * (beyond > 0))
+    agreed = np.flatnonzero(value > 0)
+    measured = points[:, agreed] * (depth[agreed] / points[2, agreed])
+    value[agreed[(np.abs(planes[:, :3] @ measured + planes[:, 3:]) < 0.005).any(axis=0)]] = 0
+    return np.bincount(front // probes.shape[1], value * cosine, len(T))

@@ -1,0 +1,101 @@
+"""One depth frame, read only where it is asked. Points are columns, (3, n), in the camera frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.perception.lens import Lens
+from grasp_ungraspable.perception.robot_mask import RobotMask
+
+MAX_DEPTH = 20.0  # metres; anything further is no reading
+_NORMAL_SPAN = 0.004  # a normal comes from the pixels this far to each side
+_CREASE = 0.008  # a surface that bends this much over that span has no normal
+
+
+def dot(a: Array, b: Array) -> Array:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Array, b: Array) -> Array:
+    return np.array(
+        [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+    )
+
+
+def unit(a: Array) -> Array:
+    return a / np.sqrt(dot(a, a) + 1e-30)
+
+
+def moved(T: Array, points: Array) -> Array:
+    return T[:3, :3] @ points + T[:3, 3:]
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Samples of what the camera sees, with normals that face it."""
+
+    points: Array
+    normals: Array
+    pixels: Array  # flat indices into the image
+
+    def select(self, which: Array) -> "Surface":
+        index = np.flatnonzero(which)
+        return Surface(self.points.take(index, 1), self.normals.take(index, 1), self.pixels[index])
+
+
+class View:
+    def __init__(self, depth: Array, lens: Lens, robot: RobotMask | None, offset: float) -> None:
+        self.lens, self.robot, self._offset = lens, robot, offset
+        self.rows, self.columns = depth.shape
+        self._depth = depth.ravel()
+        self._rays = lens.rays(depth.shape).reshape(-1, 3)
+
+    def depth(self, pixels: Array) -> Array:
+        """Metres, or 0 where there is no reading. Pixel -1 is outside the image."""
+        depth = self._depth.take(pixels)
+        return np.where(
+            (depth > 0) & (depth < MAX_DEPTH) & (pixels >= 0), depth - self._offset, 0.0
+        )
+
+    def rays(self, pixels: Array) -> Array:
+        return np.moveaxis(self._rays.take(pixels, axis=0), -1, 0)
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        return self.lens.project(*points)
+
+    def pixels(self, column: Array, row: Array) -> Array:
+        """The nearest pixels, or -1."""
+        column, row = np.rint(column), np.rint(row)
+        inside = (column >= 0) & (column < self.columns) & (row >= 0) & (row < self.rows)
+        return np.where(inside, row * self.columns + column, -1).astype(np.intp)
+
+    def grid(self, corners: Array | None, count: int) -> Array:
+        """About `count` pixels, as a grid over the outline of these points or the whole image."""
+        left, right, top, bottom = 0.0, self.columns - 1.0, 0.0, self.rows - 1.0
+        if corners is not None and corners[2].min() > 0.05:
+            column, row = self.project(corners)
+            left, right = max(left, column.min()), min(right, column.max())
+            top, bottom = max(top, row.min()), min(bottom, row.max())
+        step = max(1.0, np.sqrt(max(right - left, 0) * max(bottom - top, 0) / count))
+        rows = np.arange(top, max(top, bottom), step).astype(np.intp)
+        return rows[:, None] * self.columns + np.arange(left, max(left, right), step).astype(
+            np.intp
+        )
+
+    def points(self, pixels: Array) -> Array:
+        return self.rays(pixels) * self.depth(pixels)
+
+    def surface(self, pixels: Array) -> Surface:
+        """Those of these pixels that lie on a smooth surface which is not the robot's."""
+        span = _NORMAL_SPAN * self.lens.fx / np.maximum(self.depth(pixels), 0.1)
+        steps = np.array([0, -1, 1, -self.columns, self.columns])[:, None]
+        around = pixels + steps * np.maximum(span + 0.5, 1).astype(np.intp)
+        patch = self.points(np.where(around < self._depth.size, around, -1).clip(-1))
+        z = patch[2]
+        bend = np.maximum(np.abs(z[1] + z[2] - 2 * z[0]), np.abs(z[3] + z[4] - 2 * z[0]))
+        normals = unit(cross(patch[:, 4] - patch[:, 3], patch[:, 2] - patch[:, 1]))
+        smooth = (z.min(axis=0) > 0) & (bend < _CREASE * np.maximum(z[0], 1))
+        if self.robot is not None:
+            smooth[smooth] = ~self.robot.covers(patch[:, 0].compress(smooth, axis=1))
+        return Surface(patch[:, 0], normals, pixels).select(smooth)
