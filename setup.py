@@ -38,6 +38,7 @@ setup(
         "numpy>=1.24,<3",
         "onnxruntime>=1.17,<2",
         "open3d-cpu>=0.20,<0.21",
+        "pillow>=9.1,<15",
         "pydantic>=2.5,<3",
         "rosbags>=0.10.10,<0.12",
         "ruamel.yaml>=0.17,<0.20",

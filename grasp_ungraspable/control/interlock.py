@@ -71,15 +71,9 @@ class Interlock:
         if mismatch := tcp_mismatch(state.joints, state.T_base_tcp):
             self.trip(mismatch)
             return
-        # An arm that is outside the workspace may stay there, and is not pulled in unasked.
-        low, high = guards.workspace(self._rig.bin)
-        tcp = state.T_base_tcp
-        space = np.stack([np.minimum(low, tcp[:3, 3]), np.maximum(high, tcp[:3, 3])])
         last = self.T_base_target if self.mode == "tracking" else None
-        last = tcp if last is None else last
-        target, _ = guards.guard(state.joints, tcp, T_base_wanted, last, space, self._rig.robot)
         self.mode = "tracking"
-        self._send(target)
+        self._send(bounded(state.joints, state.T_base_tcp, T_base_wanted, last, self._rig))
 
     def move(self, now: float, stamp: float, goal: Array) -> None:
         """Take a goal in joint space, and go there slowly if the way is clear."""
@@ -198,6 +192,16 @@ class Interlock:
             i = int((walls - least_walls).argmin())
             return f"{'the flange' if i == 6 else f'joint {i + 2}'} has reached a virtual wall"
         return ""
+
+
+def bounded(
+    joints: Array, T_base_tcp: Array, T_base_wanted: Array, T_base_last: Array | None, rig: Rig
+) -> Array:
+    """The guarded target. An arm that is outside the workspace is not pulled in unasked."""
+    (low, high), tcp = guards.workspace(rig.bin), T_base_tcp[:3, 3]
+    space = np.stack([np.minimum(low, tcp), np.maximum(high, tcp)])
+    last = T_base_tcp if T_base_last is None else T_base_last
+    return guards.guard(joints, T_base_tcp, T_base_wanted, last, space, rig.robot)[0]
 
 
 def tcp_mismatch(joints: Array, T_base_tcp: Array) -> str:

@@ -44,7 +44,7 @@ class Graph:
         return [(f"/{name}", name) for name in ("clock", "tf", "tf_static")]
 
     def parameters(self, node: str) -> dict[str, Any]:
-        given = {key: str(value) for key, value in self.nodes[node].items() if value is not None}
+        given = {key: str(value) for key, value in self.nodes.get(node, {}).items()}
         return {**given, "use_sim_time": self.sim_time}
 
     def ros_arguments(self, node: str) -> list[str]:

@@ -4,8 +4,6 @@ Readers raise InputError on a message that cannot be trusted.
 """
 
 import array
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,22 +13,13 @@ from geometry_msgs.msg import Pose, PoseStamped, TwistStamped, WrenchStamped
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Header
 
+from grasp_ungraspable.control.senses import Status
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes.interface import BASE_FRAME, DEPTH_FRAME
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-
-
-@dataclass(frozen=True)
-class Status:
-    """What a node says of itself."""
-
-    stamp: float = -np.inf
-    level: bytes = OK
-    message: str = ""
-    values: Mapping[str, str] = field(default_factory=dict)
 
 
 def time(seconds: float) -> Time:

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import String
 
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.nodes import graph
+from grasp_ungraspable.nodes import graph, interface
 
 
 @contextmanager
@@ -46,6 +47,7 @@ def _spin(name: str, interrupted: threading.Event) -> None:
     node = graph.node_class(name)(name)
     executor = SingleThreadedExecutor()  # not the global one, which frankapy spins
     executor.add_node(node)
+    node.publisher(interface.READY).publish(String(data=name))
     try:
         while not (node.finished or interrupted.is_set()):
             executor.spin_once(timeout_sec=0.1)

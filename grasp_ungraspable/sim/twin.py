@@ -23,13 +23,20 @@ class Twin:
     """Time passes only in `advance`. Change `conditions` before a `reset` to vary the scene."""
 
     def __init__(
-        self, shape: Shape, rig: Rig, seed: int = 0, home: Array = panda.PAPER_HOME
+        self,
+        shape: Shape,
+        rig: Rig,
+        seed: int = 0,
+        home: Array = panda.PAPER_HOME,
+        mass: float = 0.0,
     ) -> None:
         scans = [shape] if isinstance(shape, Scan) else []
         self.world = World(1, scene.FINE, scans)
         self.conditions = conditions.nominal(1, shape, rig)
         self.conditions.scan = 0 if scans else conditions.BOX
-        self.home, self.time, self.fault = home, 0.0, ""
+        if mass:
+            self.conditions.mass = mass
+        self.home, self.time = home, 0.0
         self._rng = np.random.default_rng(seed)
         self._pending: deque[tuple[float, Callable[[], None]]] = deque()
         self.reset()
@@ -40,6 +47,7 @@ class Twin:
             joints = self.home + self._rng.normal(size=7) * self.conditions.home_noise[0]
         self.world.reset(_ROW, self.conditions, joints[None])
         self._pending.clear()
+        self.fault = ""
         self._servo: Array | None = None
         self._servo_goal = joints
         self._gripper_moving, self._gripped_at = False, -np.inf

@@ -1,0 +1,64 @@
+"""Run the graph against the twin, on simulated time, as fast as it goes."""
+
+import argparse
+import time
+from importlib.util import find_spec
+
+from grasp_ungraspable.cli import options
+from grasp_ungraspable.core.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--object",
+        metavar="SIZE|FILE",
+        help="a size, a scan file or an added object; default: the paper's Box-0, 15x20x5cm",
+    )
+    parser.add_argument(
+        "--mass",
+        type=options.bounded(float, 0.001, 10),
+        metavar="KG",
+        help="default: as dense as Box-0, which weighs 0.128",
+    )
+    parser.add_argument("--policy", metavar="P", help="a shipped policy's name, or a policy folder")
+    parser.add_argument(
+        "--grasp",
+        metavar="G[,G...]",
+        help="from 0 to 4 round the object; default: 1.5, the near side",
+    )
+    options.add_episodes(parser, default=1)
+    options.add_seed(parser)
+    options.add_out(parser)
+    parser.add_argument(
+        "--record",
+        choices=("thinned", "all", "off"),
+        help="which depth frames go in the bag, or no bag; default: thinned",
+    )
+
+
+def require_ros() -> None:
+    if find_spec("rclpy") is None:
+        raise InputError("rclpy is missing: source ROS 2, or install grasp_ungraspable[ros]")
+
+
+def run(args: argparse.Namespace) -> int:
+    require_ros()
+    from grasp_ungraspable.core import settings
+    from grasp_ungraspable.nodes import runs
+    from grasp_ungraspable.nodes.lockstep import Lockstep
+    from grasp_ungraspable.nodes.pacer import START
+    from grasp_ungraspable.nodes.process import interruption
+
+    names = ("object", "mass", "policy", "grasp", "episodes", "seed", "out", "record", "rig")
+    given = {name: str(getattr(args, name)) for name in names if getattr(args, name) is not None}
+    chosen = settings.validate(runs.TwinOptions, given, "")
+    with (
+        interruption() as interrupted,
+        Lockstep(runs.twin_graph(chosen, "demo", lockstep=True)) as graph,
+    ):
+        began = time.perf_counter()
+        while not (graph.finished or interrupted.is_set()):
+            graph.tick()
+        simulated, wall = graph.now - START, time.perf_counter() - began
+        print(f"Simulated {simulated:.0f} s in {wall:.1f} s. Writing the report.", flush=True)
+    return 130 if interrupted.is_set() else 0

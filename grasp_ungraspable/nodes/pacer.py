@@ -1,0 +1,55 @@
+"""The simulated clock of a graph whose nodes are separate processes."""
+
+import time
+from functools import partial
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rosgraph_msgs.msg import Clock as ClockMessage
+
+from grasp_ungraspable.nodes import interface, messages
+from grasp_ungraspable.nodes.base import GraphNode
+from grasp_ungraspable.nodes.interface import Topic
+
+START = 1.0  # ROS takes a time of zero to mean that there is none yet
+# How far the clock may run ahead of each node's last report: a little over its reporting period.
+_LEADS = {
+    interface.ARM_STATUS: 0.11,
+    interface.CONTROLLER_STATUS: 0.21,
+    interface.POLICY_STATUS: 0.26,
+    interface.CAMERA_STATUS: 0.56,
+}
+
+
+class Pacer:
+    """Starts once `peers` processes are up, and runs at `speed` times real time, or slower.
+
+    It waits for a node that falls behind, so that a busy computer does not look like a fault.
+    After `patience` seconds it goes on without that node, which then does.
+    """
+
+    def __init__(self, node: GraphNode, step: float, speed: float, peers: int, patience: float):
+        self._step, self._interval, self._patience = step, step / speed, patience
+        self._peers, self._ready = peers, set[str]()
+        self._ticks, self._ticked = 0, time.monotonic()
+        self._reports: dict[Topic, float] = {}
+        self._clock = node.publisher(interface.CLOCK)
+        node.subscribe(interface.READY, lambda message: self._ready.add(message.data))
+        for topic in _LEADS:
+            node.subscribe(topic, partial(self._hear, topic))
+        node.create_timer(self._interval, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _hear(self, topic: Topic, message: Any) -> None:
+        self._reports[topic] = messages.stamp_of(message)
+
+    def _tick(self) -> None:
+        if len(self._ready) < self._peers:
+            self._ticked = time.monotonic()
+            return
+        upcoming = START + (self._ticks + 1) * self._step
+        behind = [t for t, stamp in self._reports.items() if upcoming - stamp > _LEADS[t]]
+        if not behind or time.monotonic() - self._ticked > self._patience:
+            for topic in behind:
+                del self._reports[topic]
+            self._ticks, self._ticked = self._ticks + 1, time.monotonic()
+        self._clock.publish(ClockMessage(clock=messages.time(START + self._ticks * self._step)))
