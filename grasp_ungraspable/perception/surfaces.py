@@ -95,8 +95,10 @@ def sphere(n: int) -> Array:
 
 
 def convex_parts(points: Array, spacing: float) -> tuple[Array, ...]:
-    """A few small hulls that fill the object, cut where a cut carves away most: under a lip, say."""
-    rough = points[thin(points, 2 * spacing)]
+    """A few small hulls that fill the object, cut where that carves away most, as under a lip."""
+    inside = _filling(points, 3 * spacing)  # or cuts would hollow out a scan with an open side
+    rough = np.vstack([points[thin(points, 2 * spacing)], inside])
+    points = np.vstack([points, inside])
     worth = _WORTH_A_CUT * _volume(rough)
     whole = np.array([[-np.inf] * 3, [np.inf] * 3])
     cells = [_best_cut(rough, whole, spacing)]
@@ -104,6 +106,16 @@ def convex_parts(points: Array, spacing: float) -> tuple[Array, ...]:
         _, _, halves = cells.pop(int(np.argmax([cell[0] for cell in cells])))
         cells += [_best_cut(rough, half, spacing) for half in halves]
     return tuple(_small_hull(_within(points, bounds, spacing)) for _, bounds, _ in cells)
+
+
+def _filling(points: Array, spacing: float) -> Array:
+    """Points between the bottom and the top of each upright column of the object."""
+    cells = ((points[:, :2] - points[:, :2].min(axis=0)) / spacing).astype(int)
+    column = np.ravel_multi_index(cells.T, cells.max(axis=0) + 1)
+    order = np.lexsort((points[:, 2], column))
+    starts = np.flatnonzero(np.diff(column[order], prepend=-1))
+    bottom, top = points[order[starts]], points[order[np.roll(starts, -1) - 1]]
+    return np.linspace(bottom, top, 9)[1:-1].reshape(-1, 3)
 
 
 def _within(points: Array, bounds: Array, overlap: float) -> Array:
