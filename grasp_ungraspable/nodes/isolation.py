@@ -19,7 +19,7 @@ def loopback() -> dict[str, str]:
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(_PROFILE),
         "FASTDDS_DEFAULT_PROFILES_FILE": str(_PROFILE),
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",  # any other overrides the profile
-        "ROS_LOCALHOST_ONLY": "0",  # likewise
+        "ROS_LOCALHOST_ONLY": "",  # likewise
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
         "RMW_FASTRTPS_PUBLICATION_MODE": "SYNCHRONOUS",

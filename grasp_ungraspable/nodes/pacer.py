@@ -17,7 +17,7 @@ _LEADS = {
     interface.ARM_STATUS: 0.11,
     interface.CONTROLLER_STATUS: 0.21,
     interface.POLICY_STATUS: 0.26,
-    interface.CAMERA_STATUS: 0.56,
+    interface.CAMERA_STATUS: 0.76,
 }
 
 

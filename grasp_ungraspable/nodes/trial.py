@@ -60,7 +60,7 @@ class TrialNode(GraphNode):
         self.subscribe(interface.POLICY_STATUS, self._take_policy)
         self.subscribe(interface.CONTROLLER_STATUS, self._take_controller)
         if given.autostart and given.simulated:
-            self._services = {service: self.client(service) for service in _SERVICES}
+            self._operated = {service: self.client(service) for service in _SERVICES}
             operator = self._operate()
             self.create_timer(0.1, lambda: next(operator, None))
 
@@ -144,9 +144,9 @@ class TrialNode(GraphNode):
     def _ask(self, service: str) -> Generator[None, None, tuple[bool, str]]:
         answers: list[tuple[bool, str]] = []
         deadline = self.now() + 2
-        while not self._services[service].service_is_ready() and self.now() < deadline:
+        while not self._operated[service].service_is_ready() and self.now() < deadline:
             yield
-        call(self._services[service], lambda *answer: answers.append(answer))
+        call(self._operated[service], lambda *answer: answers.append(answer))
         while not answers and self.now() < deadline:
             yield
         return answers[0] if answers else (False, f"no node answers {service}")

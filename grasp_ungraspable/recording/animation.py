@@ -51,8 +51,8 @@ class Studio:
 
     def __init__(self, shape: Shape, bin: Bin, oversample: float = 1.0) -> None:
         self._size = width, height = round(SIZE[0] * oversample), round(SIZE[1] * oversample)
-        self._focal, self._floor_z = 1.75 * width, bin.floor_z
-        focus = np.array([bin.wall_x - 0.19, bin.centre_y, bin.floor_z + 0.165])
+        self._focal, self._floor_z = 1.55 * width, bin.floor_z
+        focus = np.array([bin.wall_x - 0.22, bin.centre_y, bin.floor_z + 0.185])
         self._T_base_eye = poses.look_at(np.add(focus, (-0.3, -1.1, 0.33)), focus)
         u, v = np.meshgrid(np.arange(width) - width / 2, np.arange(height) - height / 2)
         rays = np.stack([u, v, np.full_like(u, self._focal)], axis=-1) / self._focal
