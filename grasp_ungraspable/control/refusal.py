@@ -18,13 +18,20 @@ _LEEWAY = {
 }
 
 
-def refusal(spec: Spec, bin: Any, size: Array, grasp: float, thickness: float) -> str:
-    """Why the policy should not try this grasp on this object in this bin; empty if it may."""
+def too_thick(grasp: float, thickness: float) -> str:
+    """Why no policy can do this grasp; empty if one could."""
     if thickness > MAX_THICKNESS:
         return (
             f"the object is {thickness * 100:.1f} cm thick at grasp {grasp:g}, and the open "
             f"fingers pass over {MAX_THICKNESS * 100:.1f} cm at most"
         )
+    return ""
+
+
+def refusal(spec: Spec, bin: Any, size: Array, grasp: float, thickness: float) -> str:
+    """Why the policy should not try this grasp on this object in this bin; empty if it may."""
+    if reason := too_thick(grasp, thickness):
+        return reason
     low, high = spec.ranges["grasp"]
     if not low - 0.01 <= grasp <= high + 0.01:
         return f"grasp {grasp:g} is outside the policy's trained range, {low:g} to {high:g}"

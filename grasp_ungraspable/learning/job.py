@@ -1,16 +1,20 @@
 """What a training run is asked to do, and how far it has come."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from grasp_ungraspable.core import grasps, objects
-from grasp_ungraspable.core.objects import BOX_0, Box, Shape
-from grasp_ungraspable.core.rig import Rig
+from grasp_ungraspable.control.refusal import too_thick
+from grasp_ungraspable.core import grasps
+from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.core.objects import BOX_0, Shape
+from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.learning.presets import Preset
+from grasp_ungraspable.perception.scans import load_object
 from grasp_ungraspable.sim.randomization import Distribution, Ranges
 from grasp_ungraspable.sim.shapes import generated_shapes
+
+_SIZES = ("size_x", "size_y", "size_z")
+_PLACES = ("wall_x", "floor_z", "wall_height")
 
 
 @dataclass(frozen=True)
@@ -23,27 +27,60 @@ class Job(Settings):
     command: str = ""
 
     def distribution(self) -> Distribution:
-        shape: Shape = BOX_0
-        if self.object:
-            from grasp_ungraspable.perception.scans import load_object  # Open3D is slow to import
-
-            shape = load_object(self.object)
         extra = generated_shapes() if self.preset.ranges.get("shaped", (0, 0))[1] else ()
+        shape = load_object(self.object) if self.object else BOX_0
         return Distribution(self.rig, (shape,), self.preset.ranges, extra)
 
-    def trained_ranges(
-        self, distribution: Distribution, ranges: Ranges
-    ) -> dict[str, tuple[float, float]]:
+    def trained_ranges(self, shape: Shape, ranges: Ranges) -> dict[str, tuple[float, float]]:
         """The ranges so far, with the single values of what a policy checks and did not vary."""
-        bin, shape = self.rig.bin, distribution.shapes[0]
         fixed = {
-            **dict(zip(("size_x", "size_y", "size_z"), shape.size.tolist(), strict=True)),
-            "wall_x": bin.wall_x,
-            "floor_z": bin.floor_z,
-            "wall_height": bin.wall_height,
+            **dict(zip(_SIZES, shape.size.tolist(), strict=True)),
+            **{name: getattr(self.rig.bin, name) for name in _PLACES},
             "grasp": grasps.DEFAULT_GRASP,
         }
         return {**{name: (value, value) for name, value in fixed.items()}, **ranges}
+
+    def spent(self, progress: "Progress") -> float:
+        """The share of the budget that is used up."""
+        if self.minutes:
+            return progress.seconds / (60 * self.minutes)
+        return progress.steps / self.preset.steps
+
+
+def make(
+    preset: Preset, seed: int, rig: Rig, object: str, minutes: float | None, command: str
+) -> Job:
+    """A job whose ranges centre on the user's own object and bin, where those are given."""
+    ranges = dict(preset.ranges)
+    if object:
+        shape = load_object(object)
+        if reason := too_thick(grasps.DEFAULT_GRASP, grasps.locate(shape, grasps.DEFAULT_GRASP)[1]):
+            raise InputError(f"cannot train for {shape.name}: {reason}")
+        for name, edge, error in zip(
+            _SIZES, shape.size.tolist(), (0.005, 0.005, 0.002), strict=True
+        ):
+            ranges[name] = (edge - error, edge + error)
+        if shape.mass:
+            ranges.pop("density", None)
+            ranges["mass"] = (0.7 * shape.mass, 1.3 * shape.mass)
+        ranges.pop("shaped", None)
+    if rig.bin != Bin():
+        for name in ranges.keys() & set(_PLACES):
+            ranges[name] = (getattr(rig.bin, name) - 0.02, getattr(rig.bin, name) + 0.02)
+    return Job(replace(preset, ranges=ranges), seed, rig, object, minutes, command)
+
+
+def extend(stored: Job, asked: Job | None, steps: int | None, minutes: float | None) -> Job:
+    """The job to resume. Only its budget, which counts what is already spent, may change."""
+
+    def rebudget(job: Job, steps: int, minutes: float | None) -> Job:
+        return replace(job, preset=replace(job.preset, steps=steps), minutes=minutes, command="")
+
+    if asked and rebudget(asked, 1, None) != rebudget(stored, 1, None):
+        raise InputError(f"--resume cannot change the settings of this run: {stored.command}")
+    minutes = minutes or (None if steps else stored.minutes)
+    resumed = rebudget(stored, steps or stored.preset.steps, minutes)
+    return replace(resumed, command=(asked or stored).command)
 
 
 @dataclass

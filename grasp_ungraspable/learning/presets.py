@@ -58,6 +58,7 @@ class Preset(Settings):
     validate_every: int = 6400  # steps
     validation_episodes: int = 64
     patience: int = 0  # stop after this many faultless validations in a row; 0 never does
+    checkpoint_seconds: float = 30.0
     start_from: str = ""  # a policy to fine-tune
     control: Control = Control()  # noqa: RUF009
     deployed: Control | None = None  # if the policy is to run otherwise than it trained
@@ -142,6 +143,7 @@ PRESETS = {
         episode_seconds=22,
         guided_steps=60_000,
         validate_every=51_200,
+        checkpoint_seconds=120,
         validation_episodes=256,
         learner=Learner(
             actor_layers=(128, 128, 128),
@@ -194,6 +196,17 @@ PRESETS = {
         growth=_TABLE_3_GROWTH,
     ),
 }
+PRESETS["finetune"] = replace(
+    PRESETS["default"],
+    steps=150_000,
+    warm_up=10_000,
+    guided_steps=0,
+    validate_every=12_800,
+    validation_episodes=128,
+    patience=2,
+    start_from="default",
+    learner=replace(PRESETS["default"].learner, actor_rate=3e-4, critic_rate=5e-4, averaging=500),
+)
 
 
 def resolve(name: str, file: Path | None = None, assignments: Sequence[str] = ()) -> Preset:

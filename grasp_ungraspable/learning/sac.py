@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.learning.networks import Mlps
 from grasp_ungraspable.learning.presets import Learner
-
-REWARD_SCALE = 0.1  # brings the paper's reward to about -1 a step
+from grasp_ungraspable.sim.reward import REWARD_SCALE
 
 
 class Sac(nn.Module):

@@ -25,7 +25,6 @@ from grasp_ungraspable.learning.sac import Sac
 from grasp_ungraspable.sim.task import Task
 
 CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.pt", 1
-_CHECKPOINT_SECONDS = 60.0
 _VALIDATION_SECONDS = 30.0
 
 
@@ -58,19 +57,23 @@ class Trainer:
 
     def run(
         self,
-        should_stop: Callable[[Progress], bool],
+        interrupted: Callable[[], bool] = lambda: False,
         on_round: Callable[[Progress], None] = lambda progress: None,
     ) -> Progress:
-        """Train until `should_stop`, or the preset's patience, says so."""
+        """Train until the budget or the preset's patience runs out, or until interrupted."""
         progress, preset = self.progress, self.job.preset
         began, saved = time.monotonic() - progress.seconds, progress.seconds
+        if preset.start_from and not progress.history:
+            self._validate()  # so that fine-tuning never leaves a worse policy than it began with
         with ThreadPoolExecutor(1) as physics:
-            while not (should_stop(progress) or 0 < preset.patience <= progress.faultless):
+            while self.job.spent(progress) < 1 and not interrupted():
+                if 0 < preset.patience <= progress.faultless:
+                    break
                 self._round(physics)
                 progress.seconds = time.monotonic() - began
                 if progress.steps % preset.validate_every < preset.environments:
                     self._validate()
-                if progress.seconds - saved > _CHECKPOINT_SECONDS:
+                if progress.seconds - saved > preset.checkpoint_seconds:
                     saved = progress.seconds
                     self._save()
                 on_round(progress)
@@ -132,7 +135,7 @@ class Trainer:
             spec = Spec(
                 self._control,
                 observation.layout(self._control),
-                self.job.trained_ranges(self._distribution, ranges),
+                self.job.trained_ranges(self._distribution.shapes[0], ranges),
                 self.job.command,
                 self.job.seed,
                 progress.steps,

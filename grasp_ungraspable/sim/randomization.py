@@ -82,6 +82,7 @@ class Distribution:
     shapes: Sequence[Shape] = (BOX_0,)
     ranges: Ranges = field(default_factory=dict)
     extra_shapes: Sequence[Scan] = ()
+    noise_axes: tuple[float, ...] = (1, 1, 1, 1, 1, 1)  # which of a pose's six get its noise
 
     @property
     def scans(self) -> list[Scan]:
@@ -99,6 +100,8 @@ class Distribution:
         for name in sorted(values.keys() & set(drawn.dtype.names or ())):
             drawn[name].T[...] = values[name]
         self._realize_object(rng, drawn, values)
+        drawn.position_noise *= self.noise_axes[:3]
+        drawn.rotation_noise *= self.noise_axes[3:]
         if "bin_friction" in values:
             drawn.floor_friction = drawn.wall_friction = values["bin_friction"]
         for name in ("position_bias", "rotation_bias", "bin_error"):

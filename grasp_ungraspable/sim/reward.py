@@ -8,6 +8,7 @@ from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.settings import Settings
 
+REWARD_SCALE = 0.1  # for learners: it brings the reward to about -1 a step
 # The tilts at which the hand can line up with the object. Below them the wrist meets its limit,
 # and above them the flange meets frankapy's virtual wall.
 RAISED = (0.9, 1.2)
