@@ -94,6 +94,11 @@ class Rig(Settings):
         settings.take_version(data, VERSION, path)
         return settings.validate(cls, data, path)
 
+    @staticmethod
+    def own_file() -> Path:
+        """Where `calibrate` keeps the user's rig, unless it is given another file."""
+        return files.config_folder() / "rig.yaml"
+
     def to_yaml(self) -> str:
         return settings.to_yaml({"version": VERSION, **settings.to_data(self)})
 
