@@ -78,7 +78,7 @@ def run(policy, shapes, args, rng):
     for shape in shapes:
         for _ in range(20):  # an episode that never pivots is no pivot
             frames, pivoting = record(policy, shape, rng, args.rate)
-            tilt = max((np.degrees(np.arccos(T[2, 2])) for *_, T in frames), default=0)
+            tilt = max((np.degrees(np.arccos(min(T[2, 2], 1))) for *_, T in frames), default=0)
             if tilt > 20:
                 break
         tilts.append(tilt)

@@ -3,105 +3,131 @@
 Plain ICP pairs each point with the nearest one, so that the floor, the wall and the hand pull on
 the object. The first stage therefore pairs only surfaces that face the same way, within a shrinking
 distance. What is left is the object's own points, and Open3D's ICP finishes on those.
+
+Pairs are (3, 3, n) in the object's frame: seen points, template points, and weighted normals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import open3d as o3d
 
-from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.perception import outline, surfaces
 from grasp_ungraspable.perception.template import REACH, Template
-from grasp_ungraspable.perception.view import Surface, View, cross, dot, moved, unit
+from grasp_ungraspable.perception.view import Surface, View, cross, dot, inverse, moved, unit
 
 # Threads cost more than they save on so few points, and make the sums differ from run to run.
 o3d.utility.set_max_threads(1)
 _registration = o3d.pipelines.registration
 _POINT_TO_PLANE = _registration.TransformationEstimationPointToPlane()
-_FINISH = _registration.ICPConvergenceCriteria(0, 0, max_iteration=2)
+_FINISH = _registration.ICPConvergenceCriteria(0, 0, max_iteration=1)
 
 GATE = 0.008  # the last and smallest distance at which points are paired
+_ROUNDS = 12
 _OUTLINE_WEIGHT = 1.5
+_CORNER = 0.05  # multipath makes a surface read deep up to this far from an inside corner
 # Pairs that already agree, all round the object. They hold still whatever nothing else holds.
 _ANCHORS = surfaces.sphere(12).T
 _ANCHOR_NORMALS = 0.15 * unit(_ANCHORS + 2 * cross(_ANCHORS, _ANCHORS[[1, 2, 0], ::-1]))
 
 
 @dataclass(frozen=True)
+class Matches:
+    """Samples of the frame in the object's frame, each against the template's nearest like face."""
+
+    points: Array
+    index: Array  # of the template's point
+    facing: Array  # the template's normal there
+    height: Array  # above the template's surface
+    aside: Array  # the squared distance beyond that face's edge
+    alike: Array  # the cosine between the two normals; 0 if the face is turned from the camera
+
+    @classmethod
+    def of(cls, points: Array, normals: Array, template: Template, T: Array) -> "Matches":
+        """From camera-frame samples, and T_object_camera."""
+        points, normals = moved(T, points), T[:3, :3] @ normals
+        index = template.nearest(points, normals)
+        nearest, facing = template.points.take(index, axis=1), template.normals.take(index, axis=1)
+        apart = points - nearest
+        height = dot(apart, facing)
+        aside = np.maximum(dot(apart, apart) - height * height - template.cell**2, 0)
+        visible = dot(T[:3, 3:] - nearest, facing) > outline.GRAZING * np.linalg.norm(T[:3, 3])
+        return cls(points, index, facing, height, aside, dot(normals, facing) * visible)
+
+    def pairs(self, gate: float, trust: Array | float = 1.0) -> Array:
+        weight = (1 - (self.height**2 + 2 * self.aside) / gate**2) * (self.alike > 0.75) * trust
+        pairs = np.array(
+            [self.points, self.points - self.height * self.facing, self.facing * weight]
+        )
+        return pairs.compress(weight > 0, axis=2)
+
+
+@dataclass(frozen=True)
 class Alignment:
     T_camera_object: Array
-    surface: Surface  # what the camera sees round the object
-    pairs: Array  # (3, 3, n): seen points, template points and weighted normals, as last used
+    matches: Matches
+    pairs: Array
 
 
-def align(view: View, template: Template, guess: Array, samples: int) -> Alignment:
-    """`guess` is T_camera_object, within about REACH of the truth."""
+def align(view: View, template: Template, guess: Array, samples: int, up: Array) -> Alignment:
+    """`guess` is T_camera_object, within about REACH of the truth. `up` is in the camera's frame."""
+    T_object_camera, gate = inverse(guess), REACH
     surface = _sample(view, template, guess, samples)
-    T_object_camera, gate = poses.inverse(guess), REACH
-    half = Surface(surface.points[:, ::2].copy(), surface.normals[:, ::2].copy(), surface.pixels)
-    for turn in range(14):
-        pairs = _pair_surfaces(half, template, T_object_camera, gate)
-        if turn in (2, 5, 8):
-            pairs = _with_outline(pairs, view, template, T_object_camera, min(3 * gate, 0.03))
-        step = _POINT_TO_PLANE.compute_transformation(*_clouds(pairs, template), _in_order(pairs))
-        T_object_camera = step @ T_object_camera
-        motion = np.abs(moved(step, template.corners) - template.corners).max()
-        if turn >= 2 and gate == GATE and motion < 0.001:
-            break
-        gate = max(GATE, gate / 2, min(2 * motion, 0.85 * gate))
+    half = surface.points[:, ::2].copy(), surface.normals[:, ::2].copy()
+    anchors = (template.radius + 6 * GATE) * _ANCHORS
+    anchors = np.array([anchors, anchors, _ANCHOR_NORMALS])
 
-    pairs = _pair_surfaces(surface, template, T_object_camera, GATE)
-    pairs = _with_outline(pairs, view, template, T_object_camera, GATE)
-    result = _registration.registration_icp(
-        *_clouds(pairs, template), GATE, np.eye(4), _POINT_TO_PLANE, _FINISH
-    )
-    return Alignment(poses.inverse(result.transformation @ T_object_camera), surface, pairs)
+    for turn in range(_ROUNDS):
+        if turn % 4 == 0:
+            edges = outline.match(view, template, T_object_camera, min(3 * gate, 0.036))
+        faces = Matches.of(*half, template, T_object_camera).pairs(gate)
+        pairs = np.concatenate([faces, _weighted(edges, gate), anchors], axis=2)
+        in_order = o3d.utility.Vector2iVector(
+            (np.arange(2 * pairs.shape[2], dtype=np.int32) // 2).reshape(-1, 2)
+        )
+        step = _POINT_TO_PLANE.compute_transformation(*_clouds(pairs), in_order)
+        T_object_camera, edges[0] = step @ T_object_camera, moved(step, edges[0])
+        motion = np.abs(moved(step, template.corners) - template.corners).max()
+        if gate < REACH and motion < 0.002:
+            break
+        gate = max(GATE, gate / 2, min(2 * motion, 0.8 * gate))
+
+    matches = Matches.of(surface.points, surface.normals, template, T_object_camera)
+    faces = matches.pairs(GATE, _trust(matches, template, T_object_camera[:3, :3] @ up))
+    edges = _weighted(outline.match(view, template, T_object_camera, GATE, view.robot), GATE)
+    pairs = np.concatenate([faces, edges], axis=2)
+    clouds = _clouds(np.concatenate([pairs, anchors], axis=2))
+    result = _registration.registration_icp(*clouds, GATE, np.eye(4), _POINT_TO_PLANE, _FINISH)
+    shift = dot(moved(result.transformation, matches.points) - matches.points, matches.facing)
+    matches = replace(matches, height=matches.height + shift)
+    return Alignment(inverse(result.transformation @ T_object_camera), matches, pairs)
 
 
 def _sample(view: View, template: Template, guess: Array, samples: int) -> Surface:
     """The surfaces within reach of the guess."""
-    bounds = template.size[:, None] / 2 + REACH
-    pixels = view.grid(moved(guess, template.corners + np.sign(template.corners) * 0.02), samples)
-    local = np.abs(moved(poses.inverse(guess), view.points(pixels.ravel()))) < bounds
-    return view.surface(pixels.ravel()[local[0] & local[1] & local[2]])
+    corners = template.corners + np.sign(template.corners) * REACH / 2
+    pixels = view.grid(moved(guess, corners), samples).ravel()
+    near = np.abs(moved(inverse(guess), view.points(pixels))) < template.size[:, None] / 2 + REACH
+    return view.surface(pixels[near[0] & near[1] & near[2]])
 
 
-def _pair_surfaces(
-    surface: Surface, template: Template, T_object_camera: Array, gate: float
-) -> Array:
-    points = moved(T_object_camera, surface.points)
-    normals = T_object_camera[:3, :3] @ surface.normals
-    nearest, facing = template.nearest(points, normals)
-    apart = points - nearest
-    height = dot(apart, facing)
-    aside = np.maximum(dot(apart, apart) - height**2 - template.cell**2, 0)
-    weight = (1 - (height**2 + 2 * aside) / gate**2) * (dot(normals, facing) > 0.75)
-    pairs = np.stack([points, points - height * facing, facing * weight])
+def _trust(matches: Matches, template: Template, up: Array) -> Array:
+    """Less for the lower part of a side, which the floor's reflection makes look hollow."""
+    height = up @ matches.points - (up @ template.vertices).min()
+    return np.minimum(np.maximum((height / _CORNER) ** 2, np.maximum(up @ matches.facing, 0.15)), 1)
+
+
+def _weighted(edges: Array, gate: float) -> Array:
+    weight = 1 - (dot(edges[0] - edges[1], edges[2]) / gate) ** 2
+    # Moved out along its normal, a pair pulls just the same, and no surface point is nearer to it.
+    pairs = edges + 3 * GATE * edges[2]
+    pairs[2] = _OUTLINE_WEIGHT * weight * edges[2]
     return pairs.compress(weight > 0, axis=2)
 
 
-def _with_outline(
-    pairs: Array, view: View, template: Template, T_object_camera: Array, gate: float
-) -> Array:
-    edges = outline.match(view, template, poses.inverse(T_object_camera), gate)
-    weight = 1 - dot(edges[0] - edges[1], edges[2]) ** 2 / gate**2
-    # Moved out along its normal, a pair pulls just the same, and no surface point is nearer to it.
-    edges[:2] += 3 * GATE * edges[2]
-    edges[2] *= _OUTLINE_WEIGHT * weight
-    return np.concatenate([pairs, edges.compress(weight > 0, axis=2)], axis=2)
-
-
-def _clouds(pairs: Array, template: Template) -> tuple[o3d.geometry.PointCloud, ...]:
-    anchors = (template.radius + 6 * GATE) * _ANCHORS
-    columns = np.concatenate([pairs, [anchors, anchors, _ANCHOR_NORMALS]], axis=2)
-    seen, target, normals = map(o3d.utility.Vector3dVector, columns.transpose(0, 2, 1).copy())
+def _clouds(pairs: Array) -> tuple[o3d.geometry.PointCloud, o3d.geometry.PointCloud]:
+    seen, target, normals = map(o3d.utility.Vector3dVector, pairs.transpose(0, 2, 1).copy())
     clouds = o3d.geometry.PointCloud(seen), o3d.geometry.PointCloud(target)
     clouds[1].normals = normals
     return clouds
-
-
-def _in_order(pairs: Array) -> o3d.utility.Vector2iVector:
-    index = np.arange(pairs.shape[2] + _ANCHORS.shape[1], dtype=np.int32)
-    return o3d.utility.Vector2iVector(np.repeat(index, 2).reshape(-1, 2))

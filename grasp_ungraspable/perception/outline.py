@@ -5,11 +5,12 @@ Surfaces alone leave a box free to slide whenever the camera sees only one or tw
 
 import numpy as np
 
-from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.perception.robot_mask import RobotMask
 from grasp_ungraspable.perception.template import Template
-from grasp_ungraspable.perception.view import View, cross, dot, moved, unit
+from grasp_ungraspable.perception.view import View, cross, dot, inverse, moved, unit
 
+GRAZING = 0.12  # a face that the camera sees at a smaller cosine gives no readings
 _MOST = 64  # points on the outline
 _HALF = 12  # samples to each side of one
 _STEP = 0.012  # the least step in depth that ends an object
@@ -17,14 +18,21 @@ _SLOPE = 4.0  # across a gap, depth must also grow this much faster than any sur
 _BLUR = 0.002  # how far an edge can be from the last reading before it
 
 
-def match(view: View, template: Template, T_camera_object: Array, reach: float) -> Array:
+def match(
+    view: View,
+    template: Template,
+    T_object_camera: Array,
+    reach: float,
+    robot: RobotMask | None = None,
+) -> Array:
     """Where the outline is seen, where the template has it, and the way out: (3, 3, n).
 
     All are in the object's frame. Parts that are hidden, or rest on something, have no match.
     """
-    T_object_camera = poses.inverse(T_camera_object)
+    T_camera_object = inverse(T_object_camera)
     eye = T_object_camera[:3, 3]
-    facing = template.edge_sides @ eye > template.edge_offsets
+    cosines = (template.edge_sides @ eye - template.edge_offsets) / np.linalg.norm(eye)
+    facing = cosines > GRAZING
     on = np.flatnonzero(facing[0] != facing[1])
     on = on[:: len(on) // _MOST + 1]
     edge = template.edge_points.take(on, axis=1)
@@ -34,7 +42,7 @@ def match(view: View, template: Template, T_camera_object: Array, reach: float) 
     # Read the depth along a short line across the outline at each point.
     centre, across = moved(T_camera_object, edge), T_camera_object[:3, :3] @ outward
     pitch = np.maximum(reach / _HALF, centre[2] / view.lens.fx)
-    column, row = view.project(np.stack([centre, centre + pitch * across], axis=1))
+    column, row = view.project(np.array([centre, centre + pitch * across]).swapaxes(0, 1))
     ticks = np.arange(-_HALF, _HALF + 1)[:, None]
     pixels = view.pixels(*(at[0] + ticks * (at[1] - at[0]) for at in (column, row)))
     depth, line = view.depth(pixels), np.arange(len(on))
@@ -46,13 +54,15 @@ def match(view: View, template: Template, T_camera_object: Array, reach: float) 
     steps = depth[1:] - before > np.maximum(_STEP, _SLOPE * np.minimum(gap, 3 * pitch))
     steps &= np.abs(before - centre[2]) < _STEP / 2 + reach
     step = np.where(steps, np.abs(ticks[1:] - 0.5), np.inf).argmin(axis=0)
-    inner, outer = pixels[last[step, line], line], pixels[step + 1, line]
-    low, high = (dot(view.rays(at) * centre[2] - centre, across) for at in (inner, outer))
+    ends = pixels[(last[step, line], step + 1), line]
+    low, high = dot(view.rays(ends), across[:, None]) * centre[2]
 
     # Within a wide band of holes, such as a projector's shadow, the edge could be anywhere.
     blur = np.minimum((high - low) / 2, np.maximum(_BLUR, pitch))
-    offset = np.clip(0, low + blur, high - blur)
+    offset = np.minimum(np.maximum(low + blur, 0), high - blur)
+    # But holes where a face is seen edge on are that face, and begin at its edge.
+    offset = np.where(cosines[:, on].min(axis=0) > 0, low + blur, offset)
     found = steps[step, line] & (offset != 0)
-    if view.robot is not None:
-        found[found] = ~view.robot.covers(view.points(inner[found]))
-    return np.stack([edge + offset * outward, edge, outward]).compress(found, axis=2)
+    if robot is not None:
+        found[found] = ~robot.covers(view.points(ends[0, found]))
+    return np.array([edge + offset * outward, edge, outward]).compress(found, axis=2)

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.errors import require_within
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.perception.icp import Alignment
 from grasp_ungraspable.perception.template import Template, plane_rows
-from grasp_ungraspable.perception.view import View, dot, moved, unit
+from grasp_ungraspable.perception.view import View, dot, inverse, moved, unit
 
 TRACKING = "tracking"
 HIDDEN = "the object is hidden or gone"
@@ -26,13 +25,13 @@ _AGREES = 0.006  # how far from the template a reading may be and still count as
 class Tuning(Settings):
     """The tracker's settings. The limits are on the fields of `Fit`."""
 
-    samples: int = 2500  # pixels read round the object in each frame
+    samples: int = 1600  # pixels read round the object in each frame
     robot_margin: float = 0.006  # points this near the arm are the arm's, metres
     min_seen: float = 0.25
     max_conflict: float = 0.06
     max_spill: float = 0.05
     max_rmse: float = 0.003
-    max_slack: float = 0.6
+    max_slack: float = 1.2
     search_period: float = 0.3  # seconds between searches while the object is lost
 
     def __post_init__(self) -> None:
@@ -69,34 +68,32 @@ class Fit:
     @property
     def score(self) -> float:
         """For choosing between poses in one frame: more is better."""
-        return self.seen - 3 * self.conflict - 3 * self.spill - 200 * self.rmse
+        doubt = 2 * self.conflict + 2 * self.spill + 400 * self.rmse + max(self.slack - 1, 0)
+        return self.seen - doubt
 
 
 def judge(view: View, template: Template, alignment: Alignment) -> Fit:
     T_camera_object = alignment.T_camera_object
-    T_object_camera = poses.inverse(T_camera_object)
+    T_object_camera = inverse(T_camera_object)
 
     # From the template to the image: is each point that faces the camera there, or hidden?
     cosine = dot(unit(T_object_camera[:3, 3:] - template.probes), template.probe_normals)
     front = cosine > 0.3
-    probes, cosine = moved(T_camera_object, template.probes[:, front]), cosine[front]
+    probes, cosine = moved(T_camera_object, template.probes.compress(front, 1)), cosine[front]
     depth = view.depth(view.pixels(*view.project(probes)))
     beyond = (depth - probes[2]) * cosine
     agreed = cosine[np.abs(beyond) < _AGREES].sum()
     through = cosine[(beyond > 1.5 * _AGREES) & (depth > 0)].sum()
 
     # From the image to the template: does each surface end where the object does?
-    points = moved(T_object_camera, alignment.surface.points)
-    normals = T_object_camera[:3, :3] @ alignment.surface.normals
-    nearest, facing = template.nearest(points, normals)
-    height = dot(points - nearest, facing)
-    aside = np.sqrt(np.maximum(dot(points - nearest, points - nearest) - height**2, 0))
-    alike = dot(normals, facing)
-    on = (np.abs(height) < _AGREES) & (aside < 1.5 * template.cell) & (alike > 0.75)
-    spilt = (np.abs(height) < _AGREES / 2) & (aside > 2 * template.cell) & (alike > 0.9)
+    matches = alignment.matches
+    height, aside, alike = matches.height, matches.aside, matches.alike
+    on = (np.abs(height) < _AGREES) & (aside < template.cell**2) & (alike > 0.75)
+    spilt = (np.abs(height) < _AGREES / 2) & (aside > 3 * template.cell**2) & (alike > 0.9)
+    spilt &= template.outermost[matches.index]
 
     rows = plane_rows(alignment.pairs[1], alignment.pairs[2], template.radius)
-    covariance = np.linalg.inv(rows @ rows.T + 0.05 * np.eye(6))
+    covariance = np.linalg.inv(rows @ rows.T + 0.02 * np.eye(6))
     count = max(int(on.sum()), 1)
     return Fit(
         seen=float(agreed / max(cosine.sum(), 1e-9)),

@@ -28,7 +28,7 @@ def guesses(
 ) -> Iterator[Array]:
     """Distinct poses T_camera_object, the likeliest first."""
     grid, surface = _scene(view, T_base_camera, bin)
-    surface, planes = _without_planes(grid, surface, 2.6 * template.radius)
+    surface, planes = _without_planes(grid, surface, 2.3 * template.radius)
     if len(surface.pixels) < 10:
         return
     spacing = template.radius / 6
@@ -36,7 +36,7 @@ def guesses(
         spacing *= 1.2
     T_camera_seeds = _frames(surface.points[:, seeds].T, surface.normals[:, seeds].T)
     T_camera_objects = (T_camera_seeds[:, None] @ _placements(template)).reshape(-1, 4, 4)
-    for probes, kept in ((60, 800), (400, 800)):
+    for probes, kept in ((48, 500), (300, 200)):
         scores = _score(view, template, T_camera_objects, probes, planes)
         T_camera_objects = T_camera_objects[np.argsort(-scores, kind="stable")[:kept]]
     while len(T_camera_objects):
@@ -112,18 +112,35 @@ def _placements(template: Template) -> Array:
 
 
 def _score(view: View, template: Template, T: Array, count: int, planes: Array) -> Array:
-    """The area that each pose explains, less the area that the camera sees through."""
-    probes, normals = template.probes[:, :count], template.probe_normals[:, :count]
-    eyes = poses.inverse(T)[:, :3, 3]
-    cosine = (eyes @ normals - dot(probes, normals)) / np.linalg.norm(eyes, axis=1, keepdims=True)
-    front = np.flatnonzero(cosine > 0.2)
-    rows = T[:, :3].swapaxes(0, 1).astype(np.float32)
-    points = rows @ np.vstack([probes, np.ones(probes.shape[1])], dtype=np.float32)
-    points, cosine = points.reshape(3, -1).take(front, axis=1), cosine.take(front)
-    depth = view.depth(view.pixels(*view.project(points)))
-    beyond = (depth - points[2]) * cosine
+    """The share of its near side that each pose explains, less what speaks against it."""
+    real = template.probes[:, :count], template.probe_normals[:, :count]
+    owner, cosine, points, beyond = _probe(view, T, *real)
     value = np.maximum(1 - (beyond / _TOLERANCE) ** 2, -1.0 * (beyond > 0))
     agreed = np.flatnonzero(value > 0)
-    measured = points[:, agreed] * (depth[agreed] / points[2, agreed])
-    value[agreed[(np.abs(planes[:, :3] @ measured + planes[:, 3:]) < 0.005).any(axis=0)]] = 0
-    return np.bincount(front // probes.shape[1], value * cosine, len(T))
+    heights = planes[:, :3] @ points.take(agreed, axis=1) + planes[:, 3:]
+    value[agreed[(np.abs(heights) < 0.005).any(axis=0)]] = 0
+    share = np.bincount(owner, value * cosine, len(T)) / (np.bincount(owner, cosine, len(T)) + 2)
+
+    ghosts = template.ghosts[:, : count // 2], template.ghost_normals[:, : count // 2]
+    owner, cosine, _, beyond = _probe(view, T, *ghosts)
+    there = np.bincount(owner, (np.abs(beyond) < _TOLERANCE / 2) * cosine, len(T))
+    return share - there / (np.bincount(owner, cosine, len(T)) + 2)
+
+
+def _probe(view: View, T: Array, points: Array, normals: Array) -> tuple[Array, ...]:
+    """For each point that faces the camera in any pose: which pose, the cosine of incidence, the
+    point that is seen there, and how far beyond the surface that is.
+    """
+    eyes = -np.einsum("nij,ni->nj", T[:, :3, :3], T[:, :3, 3])
+    cosine = (eyes @ normals - dot(points, normals)) / np.linalg.norm(eyes, axis=1, keepdims=True)
+    front = np.flatnonzero(cosine > 0.25)
+    rows = T[:, :3].swapaxes(0, 1).astype(np.float32)
+    placed = rows @ np.vstack([points, np.ones(points.shape[1])], dtype=np.float32)
+    placed, cosine = placed.reshape(3, -1).take(front, axis=1), cosine.take(front)
+    depth = view.depth(view.pixels(*view.project(placed)))
+    return (
+        front // points.shape[1],
+        cosine,
+        placed * (depth / placed[2]),
+        (depth - placed[2]) * cosine,
+    )

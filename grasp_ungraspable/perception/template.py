@@ -6,15 +6,16 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull, KDTree
 
-from grasp_ungraspable.core import objects
+from grasp_ungraspable.core import objects, poses
 from grasp_ungraspable.core.objects import Box, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.perception import surfaces
-from grasp_ungraspable.perception.view import cross
+from grasp_ungraspable.perception.view import cross, unit
 
 REACH = 0.04  # how far from a guess the object's surface can be and still be matched
 SIDES = np.vstack([np.eye(3), -np.eye(3)])
 _PROBES = 900
+_ROUND = 0.01
 
 
 def surface_of(shape: Shape, spacing: float) -> tuple[Array, Array]:
@@ -44,6 +45,10 @@ class Template:
         self.points, self.normals = points.T.copy(), normals.T.copy()
         self.corners = (objects.CORNERS * self.size).T
         self.symmetries = _symmetries(self.size) if self.is_box else np.eye(4)[None]
+        self.vertices = np.concatenate(shape.hulls).T
+        # Not a ledge, such as a lip, which the floor beside it would seem to carry on.
+        behind = (normals @ self.vertices).max(axis=1) - (normals * points).sum(axis=1)
+        self.outermost = behind < self.radius / 4
         self._index_surface()
         self._sample_edges(shape)
 
@@ -51,16 +56,17 @@ class Template:
         area = 2 * self.size @ np.roll(self.size, 1)
         few = np.random.default_rng(0).permutation(surfaces.thin(points, np.sqrt(area / _PROBES)))
         self.probes, self.probe_normals = self.points[:, few], self.normals[:, few]
+        self._sample_ghosts(points)
         rows = plane_rows(self.points, self.normals, self.radius)
         # How much a motion changes the shape: not at all, for a turn about an axis of symmetry.
         self.sensitivity = rows @ rows.T / len(points)
+        self.spins = [] if self.is_box else _spins(self.sensitivity, self.radius)
 
-    def nearest(self, points: Array, normals: Array) -> tuple[Array, Array]:
-        """For each point, the nearest template point that faces about the same way; its normal."""
+    def nearest(self, points: Array, normals: Array) -> Array:
+        """For each point, the index of the nearest template point that faces about the same way."""
         cells = ((points - self._origin) / self.cell).astype(np.intp)
-        side = np.concatenate([normals, -normals]).argmax(axis=0)
-        index = self._table.take(np.ravel_multi_index((side, *cells), self._table.shape, "clip"))
-        return self.points.take(index, axis=1), self.normals.take(index, axis=1)
+        side = (normals.T @ SIDES.T).argmax(axis=1)
+        return self._table.take(np.ravel_multi_index((side, *cells), self._table.shape, "clip"))
 
     def _index_surface(self) -> None:
         """A table of the nearest point for each side and each cell of the space round about."""
@@ -75,6 +81,14 @@ class Template:
             owner[tuple(cells[:, chosen])] = chosen
             closest = ndimage.distance_transform_edt(owner < 0, None, False, True)
             table[:] = owner[tuple(closest)]
+
+    def _sample_ghosts(self, points: Array) -> None:
+        """Where each face would be if it went on past its edge, as a floor or a wall does."""
+        starts, normals = np.tile(self.probes, 4), np.tile(self.probe_normals, 4)
+        along = unit(cross(normals, np.random.default_rng(0).normal(size=normals.shape)))
+        ghosts = starts + 0.4 * self.radius * along
+        clear = KDTree(points).query(ghosts.T, distance_upper_bound=0.15 * self.radius)[0] == np.inf
+        self.ghosts, self.ghost_normals = ghosts[:, clear], normals[:, clear]
 
     def _sample_edges(self, shape: Shape) -> None:
         """Points along the convex hull's edges, where the object's outline can be."""
@@ -103,6 +117,17 @@ class Template:
 @lru_cache(maxsize=4)
 def template_of(shape: Shape) -> Template:
     return Template(shape)
+
+
+def _spins(sensitivity: Array, radius: float) -> list[Array]:
+    """Turns all the way round the axis of a round object. Any other object has none."""
+    amounts, twists = np.linalg.eigh(sensitivity)
+    shift, axis = twists[:3, 0], twists[3:, 0] / radius
+    if amounts[0] > _ROUND or np.linalg.norm(shift) > 0.5:
+        return []
+    centre = np.cross(axis, shift) / (axis @ axis)
+    turns = poses.from_rotvec(np.outer(np.arange(1, 12) * np.pi / 6, unit(axis)))
+    return list(poses.pose(centre - turns @ centre, turns))
 
 
 def _symmetries(size: Array) -> Array:

@@ -21,7 +21,9 @@ from grasp_ungraspable.perception.view import MAX_DEPTH, View
 WAITING = "no frame yet"
 NO_DEPTH = f"the frame has no readings between 0 and {MAX_DEPTH:g} metres"
 NOT_FOUND = "nothing in view fits the object"
-_GUESSES = 12  # how many of a search's guesses are refined
+_BEYOND_DOUBT = 0.4  # a merit that ends a search for a box
+_TURN_COST = 0.04  # in merit, for each radian
+_GUESSES = 16  # how many of a search's guesses are refined
 _SAME_WAY = np.radians(50)
 
 
@@ -112,7 +114,9 @@ class Tracker:
 
     def _refine(self, view: View, T_base_guess: Array) -> Estimate:
         guess = self._T_camera_base @ T_base_guess
-        alignment = icp.align(view, self.template, guess, self.tuning.samples)
+        alignment = icp.align(
+            view, self.template, guess, self.tuning.samples, self.T_base_camera[2, :3]
+        )
         fit = quality.judge(view, self.template, alignment)
         return Estimate(self.T_base_camera @ alignment.T_camera_object, fit)
 
@@ -127,13 +131,29 @@ class Tracker:
         return True
 
     def _search(self, view: View) -> Estimate | None:
+        tried = []
         guesses = search.guesses(view, self.template, self.T_base_camera, self.bin)
-        tried = [self._refine(view, self.T_base_camera @ T) for T in islice(guesses, _GUESSES)]
+        for guess in islice(guesses, _GUESSES):
+            tried.append(self._refine(view, self._same_way_round(self.T_base_camera @ guess)))
+            if (
+                self.template.is_box
+                and self._good(tried[-1])
+                and self._merit(tried[-1]) > _BEYOND_DOUBT
+            ):
+                break
         if not tried:
             return None
-        best = max(tried, key=lambda estimate: (self._good(estimate), estimate.fit.score))
-        best = self._refine(view, best.T_base_object)
-        return Estimate(self._same_way_round(best.T_base_object), best.fit)
+        best = max(tried, key=self._merit)
+        # A round object fits nearly as well at any turn about its axis, and ICP barely turns it.
+        spun = [self._refine(view, best.T_base_object @ T) for T in self.template.spins]
+        finalists = sorted([best, *spun], key=self._merit)[-3:]
+        return max((self._refine(view, e.T_base_object) for e in finalists), key=self._merit)
+
+    def _merit(self, estimate: Estimate) -> float:
+        """The fit's score, and between close scores the pose that is turned least."""
+        before = np.eye(4) if self._last is None else self._last
+        turn = poses.distance(estimate.T_base_object @ self.template.symmetries, before)[1].min()
+        return estimate.fit.score - _TURN_COST * float(turn)
 
     def _same_way_round(self, T_base_object: Array) -> Array:
         """Of the poses that look alike: the one near the last, or else upright and facing ahead."""

@@ -14,7 +14,8 @@ _CREASE = 0.008  # a surface that bends this much over that span has no normal
 
 
 def dot(a: Array, b: Array) -> Array:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    product = a * b
+    return product[0] + product[1] + product[2]
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -25,6 +26,10 @@ def cross(a: Array, b: Array) -> Array:
 
 def unit(a: Array) -> Array:
     return a / np.sqrt(dot(a, a) + 1e-30)
+
+
+def inverse(T: Array) -> Array:
+    return np.linalg.inv(T)  # for one pose, several times quicker than poses.inverse
 
 
 def moved(T: Array, points: Array) -> Array:
@@ -53,13 +58,17 @@ class View:
 
     def depth(self, pixels: Array) -> Array:
         """Metres, or 0 where there is no reading. Pixel -1 is outside the image."""
-        depth = self._depth.take(pixels)
+        depth = self._depth.take(pixels).astype(float)
         return np.where(
             (depth > 0) & (depth < MAX_DEPTH) & (pixels >= 0), depth - self._offset, 0.0
         )
 
     def rays(self, pixels: Array) -> Array:
-        return np.moveaxis(self._rays.take(pixels, axis=0), -1, 0)
+        return (
+            self._rays.take(pixels.ravel(), axis=0)
+            .T.astype(float, order="C")
+            .reshape(3, *pixels.shape)
+        )
 
     def project(self, points: Array) -> tuple[Array, Array]:
         return self.lens.project(*points)
@@ -91,7 +100,7 @@ class View:
         span = _NORMAL_SPAN * self.lens.fx / np.maximum(self.depth(pixels), 0.1)
         steps = np.array([0, -1, 1, -self.columns, self.columns])[:, None]
         around = pixels + steps * np.maximum(span + 0.5, 1).astype(np.intp)
-        patch = self.points(np.where(around < self._depth.size, around, -1).clip(-1))
+        patch = self.points(np.where((around >= 0) & (around < self._depth.size), around, -1))
         z = patch[2]
         bend = np.maximum(np.abs(z[1] + z[2] - 2 * z[0]), np.abs(z[3] + z[4] - 2 * z[0]))
         normals = unit(cross(patch[:, 4] - patch[:, 3], patch[:, 2] - patch[:, 1]))

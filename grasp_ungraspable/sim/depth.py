@@ -1,17 +1,19 @@
 """The twin's depth camera. It casts rays on the CPU, and only where something can move."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import open3d as o3d
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 
 from grasp_ungraspable.core import description, objects, panda, poses
 from grasp_ungraspable.core.objects import Box, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.perception.kinect_modes import MODES
+from grasp_ungraspable.perception.lens import Lens
 from grasp_ungraspable.perception.messages import to_metres
 from grasp_ungraspable.perception.robot_mask import part_vertices
 from grasp_ungraspable.sim.depth_faults import KINECT, SENSOR_LENS, Faults, Sensor
@@ -48,8 +50,8 @@ def _triangles(shape: Shape) -> Array:
     """A box's faces, or a small square on each of a scan's points."""
     if isinstance(shape, Box):
         return _hull_triangles(shape.hulls[0])
-    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(shape.points))
-    half = 1.2 * np.percentile(cloud.compute_nearest_neighbor_distance(), 90)
+    gaps = KDTree(shape.points).query(shape.points, [7])[0]
+    half = np.minimum(gaps, 2 * np.median(gaps))
     u = np.cross(shape.normals, np.eye(3)[np.abs(shape.normals).argmin(axis=1)])
     u *= half / np.linalg.norm(u, axis=1, keepdims=True)
     v = np.cross(shape.normals, u)
@@ -84,7 +86,8 @@ class DepthCamera:
     """An Azure Kinect at the rig's camera pose, in the rig's depth mode.
 
     `clutter` is other things that stay put, each with its pose in the base. `arm` replaces the
-    arm's convex hulls, by part name. Frames follow from the
+    arm's convex hulls, by part name, and `optics` the lens and the image's rows and columns.
+    Frames follow from the
     seed and the calls made. Whoever delivers them holds each back by `faults.delay`.
     """
 
@@ -97,9 +100,11 @@ class DepthCamera:
         clutter: Sequence[tuple[Shape, Array]] = (),
         walls: bool = True,
         arm: Mapping[str, Solid] | None = None,
+        optics: tuple[Lens, tuple[int, int]] | None = None,
     ) -> None:
         mode = MODES[rig.camera.mode]
-        self.lens, self.image_shape, self.faults = mode.lens(SENSOR_LENS), mode.shape, faults
+        self.lens, self.image_shape = optics or (mode.lens(SENSOR_LENS), mode.shape)
+        self.faults, mode = faults, replace(mode, shape=self.image_shape)
         self.camera_matrix, self.distortion = self.lens.camera_matrix, self.lens.distortion
         self.T_base_camera = rig.camera.T_base_camera
         self._T_camera_base = poses.inverse(self.T_base_camera)
