@@ -1,11 +1,13 @@
 """Run the graph against the twin, on simulated time, as fast as it goes."""
 
 import argparse
+import threading
 import time
 from importlib.util import find_spec
 
 from grasp_ungraspable.cli import options
 from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.nodes.interruption import interruption
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,22 +45,24 @@ def require_ros() -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_ros()
+    with interruption() as interrupted:
+        _run_episodes(args, interrupted)
+    return 130 if interrupted.is_set() else 0
+
+
+def _run_episodes(args: argparse.Namespace, interrupted: threading.Event) -> None:
     from grasp_ungraspable.core import settings
     from grasp_ungraspable.nodes import runs
     from grasp_ungraspable.nodes.lockstep import Lockstep
-    from grasp_ungraspable.nodes.pacer import START
-    from grasp_ungraspable.nodes.process import interruption
 
     names = ("object", "mass", "policy", "grasp", "episodes", "seed", "out", "record", "rig")
     given = {name: str(getattr(args, name)) for name in names if getattr(args, name) is not None}
     chosen = settings.validate(runs.TwinOptions, given, "")
-    with (
-        interruption() as interrupted,
-        Lockstep(runs.twin_graph(chosen, "demo", lockstep=True)) as graph,
-    ):
-        began = time.perf_counter()
+    if interrupted.is_set():
+        return
+    with Lockstep(runs.twin_graph(chosen, "demo", lockstep=True)) as graph:
+        began, began_simulated = time.perf_counter(), graph.now
         while not (graph.finished or interrupted.is_set()):
             graph.tick()
-        simulated, wall = graph.now - START, time.perf_counter() - began
+        simulated, wall = graph.now - began_simulated, time.perf_counter() - began
         print(f"Simulated {simulated:.0f} s in {wall:.1f} s. Writing the report.", flush=True)
-    return 130 if interrupted.is_set() else 0

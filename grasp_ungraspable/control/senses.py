@@ -100,6 +100,8 @@ class Senses:
             return f"the policy is silent: {age}"
         if policy.level == ERROR:
             return f"the policy cannot go on: {policy.message}"
+        if age := self._stale(policy.number("heard"), MAX_FRAME_AGE):
+            return f"the policy does not hear the controller's status: {age}"
         if needs_pose and (age := self._stale(self.pose_stamp, MAX_POSE_AGE)):
             if camera.level == OK:
                 return f"the object's pose is stale: {age}"

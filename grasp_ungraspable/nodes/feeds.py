@@ -1,17 +1,24 @@
 """Subscriptions that several nodes make, with untrustworthy messages kept out."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from grasp_ungraspable.control.senses import ArmSample
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes import interface, messages
-from grasp_ungraspable.nodes.base import GraphNode
+from grasp_ungraspable.nodes.base import GraphNode, Parameters
 from grasp_ungraspable.nodes.interface import Topic
+from grasp_ungraspable.nodes.job import ObjectOptions
 
 OnCorrupt = Callable[[str], object]
 _UNPAIRED = 20  # messages that may wait for their other half
+
+
+@dataclass(frozen=True)
+class ObjectParameters(ObjectOptions, Parameters):
+    """Of a node that watches the scene: the rig and the object."""
 
 
 def follow_arm(node: GraphNode, take: Callable[[ArmSample], object], corrupt: OnCorrupt) -> None:

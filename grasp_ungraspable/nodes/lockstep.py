@@ -82,10 +82,15 @@ class Lockstep:
         if service not in self._clients:
             self._clients[service] = self._driver.client(service)
         answers: list[tuple[bool, str]] = []
-        self.executor.add_node(self._driver)
+        self.add_listener()
         call(self._clients[service], lambda *answer: answers.append(answer))
         self.settle()
         return answers[0] if answers else (False, f"no node answers {service}")
+
+    def add_listener(self) -> GraphNode:
+        """A node outside the graph's description, for watching or feeding its topics."""
+        self.executor.add_node(self._driver)
+        return self._driver
 
     def settle(self) -> None:
         while self._run_ready():

@@ -44,9 +44,11 @@ class PolicyNode(GraphNode):
         self.create_timer(0.2, self._report)
 
     def _take_controller(self, message: Any) -> None:
-        self._controller = status = messages.read_status(message)
-        pivoting = status.values.get("phase") == "pivoting" and status.number("episode") >= 1
-        number = int(status.number("episode")) if pivoting else 0
+        status = messages.read_status(message)
+        if not 0 <= status.number("episode") < np.inf:
+            return
+        self._controller = status
+        number = int(status.number("episode")) if status.values.get("phase") == "pivoting" else 0
         if number != self._number:
             self._number, self._steps, self._decision, self._reason = number, 0, "", ""
             if number:
@@ -83,6 +85,7 @@ class PolicyNode(GraphNode):
             text,
             home=" ".join(map(str, self._episode.home.tolist())),
             period=self._episode.period,
+            heard=self._controller.stamp,
             episode=self._number,
             steps=self._steps,
             decision=self._decision,

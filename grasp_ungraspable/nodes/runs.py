@@ -18,7 +18,7 @@ class RunOptions(JobOptions):
     rig: str = option("", "a rig file; empty for the paper's rig")
     episodes: int = option(0, "end after this many; 0 runs until Ctrl-C")
     out: str = option("", "the folder for the results; empty for a new one in runs/")
-    record: Mode = option("thinned", "depth frames for the bag: thinned, all, or off for no bag")
+    record: Mode = option("thinned", "the bag's depth: thinned, all, or off")  # noqa: RUF009
     confirm: bool = option(False, "wait for `robot start` before each motion")
     rviz: bool = option(False, "show the run in RViz")
 

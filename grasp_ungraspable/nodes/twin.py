@@ -43,7 +43,7 @@ class TwinNode(ArmNode):
         super().__init__(name, **ros)
         given = self.parameters
         self.camera = DepthCamera(self.rig, given.shape, given.seed) if given.frame_rate else None
-        self._time: float | None = None
+        self.simulated_until: float | None = None
         self._frame = -1
         self._in_flight: deque[Any] = deque()
         self._truth = self.publisher(interface.TRUE_POSE)
@@ -62,9 +62,9 @@ class TwinNode(ArmNode):
     def advance(self) -> None:
         """Bring the physics up to the clock."""
         now = self.now()
-        if self._time is not None and now > self._time:
-            self.twin.advance(min(now - self._time, _LONGEST_ADVANCE))
-        self._time = now
+        if self.simulated_until is not None and now > self.simulated_until:
+            self.twin.advance(min(now - self.simulated_until, _LONGEST_ADVANCE))
+        self.simulated_until = now
 
     def tick(self) -> None:
         self.advance()

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 
+import mujoco
 import numpy as np
 
 from grasp_ungraspable.control.arm import ArmState
@@ -82,6 +84,17 @@ class Twin:
     @property
     def clearance(self) -> float:
         return float(self.world.clearance[0])
+
+    def snapshot(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        """The scene as a plain MuJoCo model and its data, for a viewer."""
+        model, batch = copy(self.world.model), self.world.batch
+        for name in ("geom_type", "geom_dataid", "geom_size", "geom_pos", "geom_quat"):
+            getattr(model, name)[:] = batch.expand(name)[0]
+        model.geom("floor").size[:2] = self.conditions.length[0] / 2, self.conditions.width[0] / 2
+        data = mujoco.MjData(model)
+        data.qpos, data.mocap_pos = batch.bind("qpos")[0], batch.bind("mocap_pos")[0]
+        mujoco.mj_forward(model, data)
+        return model, data
 
     def state(self) -> ArmState:
         world, joints = self.world, self.world.joints[0]
