@@ -4,6 +4,11 @@ from setuptools import find_packages, setup
 
 NAME = "grasp_ungraspable"
 ROS_PACKAGES = ("diagnostic-msgs", "geometry-msgs", "sensor-msgs", "std-srvs", "visualization-msgs")
+ROS_BUILD_PACKAGES = (
+    *(f"ament-cmake-{p}" for p in ("gmock", "gtest", "include-directories", "pytest", "ros")),
+    *("ament-cmake", "ament-package", "python-cmake-module"),
+    *("rosidl-core-generators", "rosidl-default-generators"),
+)
 
 
 def shared(*folders):
@@ -52,7 +57,14 @@ setup(
             *(f"ros-jazzy-{p}==5.3.6" for p in ROS_PACKAGES),
         ],
         "train": ["torch>=2.4,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
+        "franky": ["franky-control>=2,<3"],
         "test": ["pytest", "hypothesis", "ruff", "mypy", "import-linter"],
+        "test-drivers": [  # franky's simulator, and what compiles the frankapy stand-in's messages
+            "franky-control==2.0.0",
+            "franky-sim==1.0.4",
+            "catkin-pkg",
+            *(f"ros-jazzy-{p}" for p in ROS_BUILD_PACKAGES),
+        ],
     },
     entry_points={"console_scripts": [f"grasp-ungraspable = {NAME}.cli.main:main"]},
 )
