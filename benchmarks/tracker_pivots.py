@@ -103,8 +103,8 @@ def show(name, ours, papers, tilts):
         good = rows[np.isfinite(rows[:, 0])]
         millimetres, degrees = np.percentile(good, 95, axis=0)
         print(
-            f"  {method:12} {len(rows):6} frames, {len(good) / len(rows):7.2%} marked good; of those "
-            f"95% within {millimetres:.1f} mm and {degrees:.2f} degrees, "
+            f"  {method:12} {len(rows):6} frames, {len(good) / len(rows):7.2%} marked good; "
+            f"95% of those within {millimetres:.1f} mm and {degrees:.2f} degrees, "
             f"{np.mean(good[:, 0] >= 15):.2%} are 15 mm or more off",
             flush=True,
         )

@@ -18,7 +18,7 @@ from grasp_ungraspable.nodes.base import GraphNode, Parameters
 from grasp_ungraspable.perception import scans
 from grasp_ungraspable.perception.clouds import CloudReader
 from grasp_ungraspable.perception.lens import Lens
-from grasp_ungraspable.perception.messages import read_image
+from grasp_ungraspable.perception.messages import read_image, to_millimetres
 from grasp_ungraspable.perception.quality import Tuning
 from grasp_ungraspable.perception.session import JointHistory, Session
 from grasp_ungraspable.perception.tracker import NO_DEPTH
@@ -36,7 +36,7 @@ class CameraParameters(Parameters):
 
 
 class CameraNode(GraphNode):
-    """Whatever the source, the frames that it tracks are on the graph's depth topic, for the bag."""
+    """From any source, the frames that it tracks are on the graph's depth topic, for the bag."""
 
     PARAMETERS = CameraParameters
     STATUS = interface.CAMERA_STATUS
@@ -117,8 +117,7 @@ class CameraNode(GraphNode):
 
     def _on_cloud(self, cloud: PointCloud2) -> None:
         frame = self._clouds.read(cloud)
-        millimetres = np.where((frame.depth > 0) & (frame.depth < 65), frame.depth, 0) * 1000 + 0.5
-        self._on_array(millimetres.astype(np.uint16), frame.lens, frame.stamp)
+        self._on_array(to_millimetres(frame.depth), frame.lens, frame.stamp)
 
     def _poll_kinect(self) -> None:
         capture = self._kinect and self._kinect.newest()

@@ -67,7 +67,7 @@ def _ahead(xyz: Array) -> Array:
 
 
 def _fit(directions: Array, column: Array, row: Array) -> Lens | None:
-    """The lens that puts each point on its own pixel, to a third of one, if there is such a lens."""
+    """The lens that puts each point on its own pixel, to a third of one, if there is one."""
     few = slice(None, None, len(row) // 3000 + 1)
     (x, y), column, row = directions[:, few], column[few], row[few]
     powers = (x * x + y * y)[:, None] ** np.arange(4)

@@ -71,7 +71,7 @@ class Alignment:
 
 
 def align(view: View, template: Template, guess: Array, samples: int, up: Array) -> Alignment:
-    """`guess` is T_camera_object, within about REACH of the truth. `up` is in the camera's frame."""
+    """`guess` is T_camera_object, within about REACH of the truth. `up` is in camera axes."""
     T_object_camera, gate = inverse(guess), REACH
     surface = _sample(view, template, guess, samples)
     half = surface.points[:, ::2].copy(), surface.normals[:, ::2].copy()

@@ -1,4 +1,4 @@
-"""Depth from ROS messages: rclpy's or a bag reader's, ROS 2's or ROS 1's. Nothing here needs ROS."""
+"""Depth from ROS messages: rclpy's or a bag reader's, ROS 2's or ROS 1's. It needs no ROS."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +29,11 @@ class Frame:
 
 def to_metres(millimetres: Array) -> Array:
     return np.multiply(millimetres, np.float32(0.001), dtype=np.float32)
+
+
+def to_millimetres(depth: Array) -> Array:
+    """As a 16UC1 image holds it."""
+    return (np.where((depth > 0) & (depth < 65), depth, 0) * 1000 + 0.5).astype(np.uint16)
 
 
 def stamp_ns(message: Any) -> int:

@@ -24,7 +24,7 @@ _MAX_HEADER_BYTES = 1 << 20
 
 
 class Recording:
-    """A `.mkv` from k4arecorder. After `frames`, `truncated` says whether the file was cut short."""
+    """A `.mkv` from k4arecorder. After `frames`, `truncated` says if the file was cut short."""
 
     def __init__(self, path: Path | str) -> None:
         self.path, self.truncated = Path(path), False

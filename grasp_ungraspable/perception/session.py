@@ -112,9 +112,11 @@ class Session:
         rig: Rig,
         tuning: Tuning | None = None,
         T_base_camera: Array | None = None,
+        in_bin: bool = True,
     ) -> None:
         self._shape, self._rig, self._tuning = shape, rig, tuning
         self._T_base_camera = rig.camera.T_base_camera if T_base_camera is None else T_base_camera
+        self._bin = rig.bin if in_bin else None
         self._template = template_of(shape)
         self._tracker: Tracker | None = None
         self._count = 0
@@ -124,7 +126,7 @@ class Session:
         if self._tracker is None or self._tracker.lens != lens:
             camera = (lens.camera_matrix, self._T_base_camera, lens.distortion)
             self._tracker = Tracker(
-                self._shape, *camera, self._rig.bin, self._tuning, self._rig.camera.depth_offset
+                self._shape, *camera, self._bin, self._tuning, self._rig.camera.depth_offset
             )
         tracker = self._tracker
         if reset:
@@ -140,7 +142,7 @@ class Session:
         return Update(self._count - 1, frame.stamp_ns, arm, reset, tracker.status, pose, fit, spent)
 
     def clouds(self, frame: Frame, update: Update) -> tuple[Array, Array]:
-        """For a picture, in the base: the points seen round the best try, and the template there."""
+        """For a picture, in the base: the points seen round the best try, and its template."""
         seen = poses.transform(self._T_base_camera, frame.lens.unproject(frame.depth))
         T = update.T_base_attempt
         if T is None:

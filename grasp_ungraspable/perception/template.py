@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial.transform import Rotation
 
 from grasp_ungraspable.core import objects, poses
 from grasp_ungraspable.core.objects import Box, Shape
@@ -14,8 +15,10 @@ from grasp_ungraspable.perception.view import cross, unit
 
 REACH = 0.04  # how far from a guess the object's surface can be and still be matched
 SIDES = np.vstack([np.eye(3), -np.eye(3)])
+_TURNS = poses.pose(rotation=Rotation.create_group("O").as_matrix().round())  # those of a cube
 _PROBES = 900
-_ROUND = 0.01
+_ROUND = 0.01  # the least sensitivity of a shape that is not round
+_SAME = 0.002  # edges that differ by less than this are alike
 
 
 def surface_of(shape: Shape, spacing: float) -> tuple[Array, Array]:
@@ -44,7 +47,9 @@ class Template:
         points, normals = surface_of(shape, self.cell)
         self.points, self.normals = points.T.copy(), normals.T.copy()
         self.corners = (objects.CORNERS * self.size).T
-        self.symmetries = _symmetries(self.size) if self.is_box else np.eye(4)[None]
+        self.symmetries = (
+            _TURNS[_change(_TURNS, self.size) <= _SAME] if self.is_box else np.eye(4)[None]
+        )
         self.vertices = np.concatenate(shape.hulls).T
         # Not a ledge, such as a lip, which the floor beside it would seem to carry on.
         behind = (normals @ self.vertices).max(axis=1) - (normals * points).sum(axis=1)
@@ -60,7 +65,10 @@ class Template:
         rows = plane_rows(self.points, self.normals, self.radius)
         # How much a motion changes the shape: not at all, for a turn about an axis of symmetry.
         self.sensitivity = rows @ rows.T / len(points)
-        self.spins = [] if self.is_box else _spins(self.sensitivity, self.radius)
+        # Turns after which the object looks nearly the same, and which ICP cannot undo.
+        self.lookalikes = (
+            _near_turns(self.size) if self.is_box else _spins(self.sensitivity, self.radius)
+        )
 
     def nearest(self, points: Array, normals: Array) -> Array:
         """For each point, the index of the nearest template point that faces about the same way."""
@@ -130,10 +138,13 @@ def _spins(sensitivity: Array, radius: float) -> list[Array]:
     return list(poses.pose(centre - turns @ centre, turns))
 
 
-def _symmetries(size: Array) -> Array:
-    """The turns (n, 4, 4) that leave a box as it is, to 2 mm."""
-    turns = [np.eye(4) for _ in range(36)]
-    for T, (i, j) in zip(turns, np.ndindex(6, 6), strict=True):
-        T[:3, :3] = np.stack([SIDES[i], SIDES[j], np.cross(SIDES[i], SIDES[j])], axis=1)
-    square = (T for T in turns if T[:3, 2].any())
-    return np.stack([T for T in square if np.abs(np.abs(T[:3, :3]) @ size - size).max() <= 0.002])
+def _change(turns: Array, size: Array) -> Array:
+    """How much each turn changes the extents of a box."""
+    return np.abs(np.abs(turns[:, :3, :3]) @ size - size).max(axis=1)
+
+
+def _near_turns(size: Array) -> list[Array]:
+    """One turn for each way of swapping edges that are nearly, but not quite, as long."""
+    turns = _TURNS[np.unique(np.abs(_TURNS), axis=0, return_index=True)[1]]
+    change = _change(turns, size)
+    return list(turns[(change > _SAME) & (change < REACH)])

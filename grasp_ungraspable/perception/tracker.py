@@ -134,7 +134,7 @@ class Tracker:
         tried = []
         guesses = search.guesses(view, self.template, self.T_base_camera, self.bin)
         for guess in islice(guesses, _GUESSES):
-            tried.append(self._refine(view, self._same_way_round(self.T_base_camera @ guess)))
+            tried.append(self._refine(view, self.T_base_camera @ guess))
             if (
                 self.template.is_box
                 and self._good(tried[-1])
@@ -144,10 +144,10 @@ class Tracker:
         if not tried:
             return None
         best = max(tried, key=self._merit)
-        # A round object fits nearly as well at any turn about its axis, and ICP barely turns it.
-        spun = [self._refine(view, best.T_base_object @ T) for T in self.template.spins]
+        spun = [self._refine(view, best.T_base_object @ T) for T in self.template.lookalikes]
         finalists = sorted([best, *spun], key=self._merit)[-3:]
-        return max((self._refine(view, e.T_base_object) for e in finalists), key=self._merit)
+        starts = (self._same_way_round(estimate.T_base_object) for estimate in finalists)
+        return max((self._refine(view, T) for T in starts), key=self._merit)
 
     def _merit(self, estimate: Estimate) -> float:
         """The fit's score, and between close scores the pose that is turned least."""
