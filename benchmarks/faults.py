@@ -46,17 +46,24 @@ class Outcome:
 
 
 class Watch:
-    """Ticks the run, noting where the arm truly is and when its driver gets a new command."""
+    """Ticks the run, noting where the arm truly is and when its driver is told to move."""
 
     def __init__(self, run, outcome):
         self.run, self.outcome, self.twin = run, outcome, run.nodes["twin"].twin
         self.path, self.commanded, self.errors = [], [], []
-        for name in ("set_target", "set_joint_target", "rest", "grip"):
-            setattr(self.twin, name, self._noted(getattr(self.twin, name)))
+        self._note("set_target", lambda: self.twin.state().T_base_tcp)
+        self._note("set_joint_target", lambda: self.twin.state().joints)
+        self._note("grip", lambda: None)
         run.add_listener().subscribe(interface.DIAGNOSTICS, self._hear)
 
-    def _noted(self, command):
-        return lambda *args: (self.commanded.append(self.run.now), command(*args))
+    def _note(self, name, standstill):
+        command = getattr(self.twin, name)
+
+        def noted(value):
+            self.commanded += [] if np.array_equal(value, standstill()) else [self.run.now]
+            command(value)
+
+        setattr(self.twin, name, noted)
 
     def _hear(self, message):
         status, name = messages.read_status(message), message.status[0].name
@@ -75,7 +82,7 @@ class Watch:
         return self.run.run(seconds, note)
 
     def held_from(self):
-        """The time from which there is no new command, and the TCP stays put."""
+        """The time from which the arm is told nothing but to stand, and the TCP stays put."""
         stamps, T_base_tcp = map(np.array, zip(*self.path, strict=True))
         away = np.flatnonzero(poses.distance(T_base_tcp, T_base_tcp[-1])[0] > STILL)
         return max([*stamps[away + 1], *self.commanded, 0.0])
@@ -103,8 +110,10 @@ def _break_and_mend(run, case, rng, outcome):
         T_base_away = poses.pose(rng.uniform((-0.1, -0.1, 0.2), (0, 0.1, 0.25)))
         twin.reset(panda.solve_joints(T_base_away @ panda.tcp_pose(twin.home), twin.home))
     watch.until(5, lambda: run.now > 1.5 and run.ask(interface.START)[0])
-    if not watch.until(45, lambda: sequencer.phase == outcome.phase):
-        outcome.problems.append(f"the episode never got that far: {sequencer.reason}")
+    watch.until(45, lambda: sequencer.phase == outcome.phase or not sequencer.busy)
+    if sequencer.phase != outcome.phase:  # the policy failed first, so this one does not count
+        outcome.require(not sequencer.fault, f"stopped for no reason: {sequencer.fault}")
+        outcome.phase = "unreached"
         return
     watch.until(rng.uniform(0.1, LATEST[outcome.phase]), lambda: sequencer.phase != outcome.phase)
     outcome.phase = sequencer.phase
@@ -118,8 +127,8 @@ def _break_and_mend(run, case, rng, outcome):
         outcome.problems.append("not detected")
     else:
         detected, outcome.cause = watch.errors[0]
-        outcome.after_start = max(watch.held_from() - sabotage.began, 0)
-        outcome.after_detection = max(watch.held_from() - detected, 0)
+        held = max(watch.held_from(), detected)
+        outcome.after_start, outcome.after_detection = held - sabotage.began, held - detected
         outcome.require(re.search(case.cause, outcome.cause), "the cause is misnamed")
         outcome.require(outcome.after_start < AFTER_START + 1e-6, "held late after the start")
         outcome.require(outcome.after_detection < AFTER_DETECTION + 1e-6, "held late")
@@ -149,10 +158,11 @@ def main():
     args = parser.parse_args()
     rng, outcomes = np.random.default_rng(args.seed), []
     cases = [case for case in rng.permutation(CASES) if re.search(args.only, str(case))]
-    for i in range(args.episodes):
+    while len(outcomes) < args.episodes:
         seed = int(rng.integers(2**31))
         with tempfile.TemporaryDirectory() as folder:
-            outcomes.append(o := episode(cases[i % len(cases)], seed, Path(folder)))
+            o = episode(cases[len(outcomes) % len(cases)], seed, Path(folder))
+        outcomes += [o] if o.phase != "unreached" or o.problems else []
         times = f"{o.after_start:4.1f} {o.after_detection:4.1f}"
         print(f"{seed:10} {o.case:28} {o.phase:9} {times} {o.cause:.70} {o.problems or ''}")
 

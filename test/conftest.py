@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -95,6 +95,10 @@ class Processes:
 
     def kill(self):
         for process in self.nodes.values():
+            process.terminate()  # a killed node leaves its shared memory behind
+        for process in self.nodes.values():
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(30)
             process.kill()
             process.wait()
 

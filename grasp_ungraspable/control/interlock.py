@@ -90,10 +90,10 @@ class Interlock:
     def trip(self, cause: str) -> None:
         """Hold still, in the mode that the arm is in, and latch the first cause."""
         self.fault, self._recover_until = self.fault or cause, -np.inf
-        mode, self.mode = self.mode, "resting"
-        if mode == "resting":
+        if self.mode == "resting":
             return
-        if self._sense() or self.state is None or mode == "guided":
+        doubt, mode, self.mode = self._sense(), self.mode, "resting"
+        if doubt or self.state is None or mode == "guided":
             self._driver.rest()  # a pose from a state that is in doubt could be anywhere
         elif mode == "moving":
             self._driver.set_joint_target(self.state.joints)

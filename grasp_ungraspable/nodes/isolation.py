@@ -4,12 +4,11 @@ ROS's own switches for this differ between releases, and some still listen on ev
 Fast DDS profile with only shared memory and 127.0.0.1 confines them all.
 """
 
-import os
 import secrets
 from pathlib import Path
 
 _PROFILE = Path(__file__).with_name("loopback.xml")
-_SIMULATION_DOMAINS = ("87", "88")
+SIMULATION_DOMAIN = "87"
 
 
 def loopback() -> dict[str, str]:
@@ -27,9 +26,8 @@ def loopback() -> dict[str, str]:
 
 
 def simulation() -> dict[str, str]:
-    """As `loopback`, in a domain that is not the user's."""
-    domain = next(d for d in _SIMULATION_DOMAINS if d != os.environ.get("ROS_DOMAIN_ID"))
-    return {**loopback(), "ROS_DOMAIN_ID": domain}
+    """As `loopback`, in a domain of its own."""
+    return {**loopback(), "ROS_DOMAIN_ID": SIMULATION_DOMAIN}
 
 
 def new_namespace(kind: str) -> str:

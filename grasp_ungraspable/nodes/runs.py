@@ -91,5 +91,4 @@ def twin_graph(options: TwinOptions, command: str = "twin", lockstep: bool = Fal
         twin |= {"speed": options.speed, "peers": len(nodes)}
     if options.viewer:
         nodes["viewer"] = common
-    graph = Graph.isolated("twin", nodes)
-    return replace(graph, survives=("recorder", "viewer", "markers"), rviz=options.rviz)
+    return replace(Graph.isolated("twin", nodes), survives=("viewer",), rviz=options.rviz)

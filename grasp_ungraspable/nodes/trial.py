@@ -99,7 +99,7 @@ class TrialNode(GraphNode):
         if self._trace and status.values.get("outcome"):
             self._score(self._trace, status.stamp, status.values.get("reason", ""))
         # A person's last episode is over once the object is down and the arm is out of the bin.
-        self._backed_out |= phase == "retreating"
+        self._backed_out |= phase in ("recovering", "releasing", "retreating")
         if self._complete and self._backed_out and phase == "idle":
             self.finished = True
 

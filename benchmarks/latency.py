@@ -1,0 +1,108 @@
+"""Wall time from publishing a depth frame to the arm's receiving the target that it led to.
+
+The camera, policy, controller, trial and recorder are processes of their own, and this one is the
+twin. A copy of the policy steps on every frame, so that there is no tick to wait for, and each
+episode is cut short when the gripper closes. Run it on an idle computer.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from std_msgs.msg import String
+
+from grasp_ungraspable.control import policy
+from grasp_ungraspable.nodes import interface, messages, runs
+from grasp_ungraspable.nodes.twin import TwinNode
+
+TARGET_MS = 25.0
+FRAME_RATE = 5.0
+
+
+class TimedTwin(TwinNode):
+    def __init__(self, name):
+        super().__init__(name)
+        self.sent, self.phase, self.last_target, self.milliseconds = None, "", None, []
+        (depth,) = (p for p in self.publishers if p.topic_name.endswith(interface.DEPTH.name))
+        publish = depth.publish
+
+        def timed(image):
+            self.sent = time.perf_counter()
+            publish(image)
+
+        depth.publish = timed
+        self.subscribe(interface.TARGET, self._note_target)
+        self.subscribe(interface.CONTROLLER_STATUS, self._note_phase)
+        self.publisher(interface.READY).publish(String(data=name))
+
+    def _note_target(self, message):
+        if self.phase == "pivoting" and self.sent and message.pose != self.last_target:
+            self.milliseconds.append((time.perf_counter() - self.sent) * 1000)
+            self.sent = None
+        self.last_target = message.pose
+
+    def _note_phase(self, message):
+        self.phase = messages.read_status(message).values["phase"]
+        if self.phase == "closing":
+            self.interlock.trip("the pivot is over")
+
+
+def hurried_policy(folder):
+    shutil.copytree(policy.find(None), folder)
+    spec = json.loads((folder / "policy.json").read_text())
+    spec["control"]["period"] = 1 / FRAME_RATE
+    (folder / "policy.json").write_text(json.dumps(spec))
+    return str(folder)
+
+
+def measure(graph, steps):
+    os.environ.update(graph.environment)
+    module = [sys.executable, "-m", "grasp_ungraspable.nodes.process"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    others = [
+        subprocess.Popen([*module, name, *graph.ros_arguments(name)], **quiet)
+        for name in graph.nodes
+        if name != "twin"
+    ]
+    try:
+        rclpy.init(args=["twin", *graph.ros_arguments("twin")])
+        twin, executor = TimedTwin("twin"), rclpy.get_global_executor()
+        executor.add_node(twin)
+        while len(twin.milliseconds) < steps:
+            if any(process.poll() is not None for process in others):
+                sys.exit("a node ended early")
+            executor.spin_once(timeout_sec=1.0)
+        return np.array(twin.milliseconds)
+    finally:
+        for process in others:
+            process.send_signal(signal.SIGINT)
+        for process in others:
+            process.wait()
+        rclpy.try_shutdown()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=300)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        hurried = hurried_policy(Path(folder, "policy"))
+        options = runs.TwinOptions(policy=hurried, out=folder, episodes=0, frame_rate=FRAME_RATE)
+        milliseconds = measure(runs.twin_graph(options), args.steps)
+    median, p90, p99 = np.percentile(milliseconds, (50, 90, 99))
+    print(f"{len(milliseconds)} steps, 640x576 depth to arm command, in ms:")
+    print(f"median {median:.1f}, p90 {p90:.1f}, p99 {p99:.1f}, most {milliseconds.max():.1f}")
+    return bool(p99 >= TARGET_MS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
