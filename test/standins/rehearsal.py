@@ -1,0 +1,128 @@
+"""The real launch's graph, a process for each node, against a simulated robot and camera."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from unittest.mock import patch
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.nodes import interface, isolation, messages, real
+from grasp_ungraspable.nodes.base import GraphNode, call
+from grasp_ungraspable.nodes.pacer import Pacer
+from grasp_ungraspable.sim.depth import DepthCamera
+from standins import bench, interfaces
+
+_STEP, _FRAME_RATE, _PATIENCE = 0.04, 5, 60
+
+
+class FarEnd(GraphNode):
+    """The robot, a Kinect's ROS driver, and the person at the keyboard."""
+
+    def __init__(self, graph, driver, rig, seed, context):
+        super().__init__("far_end", context=context, cli_args=graph.ros_arguments("far_end"))
+        self.robot = bench.far_end(driver, self, rig, seed=seed)
+        self.controller, self.processes = messages.Status(), {}
+        self._camera, self._time, self._frame = DepthCamera(rig, BOX_0, seed), None, None
+        self._depth = self.publisher(interface.DEPTH)
+        self._info = self.publisher(interface.DEPTH_INFO)
+        self.subscribe(interface.CONTROLLER_STATUS, self._hear)
+        self.create_timer(_STEP, self._advance)
+        if graph.sim_time:
+            self._pacer = Pacer(self, _STEP, 1.0, len(graph.nodes), _PATIENCE)
+
+    @property
+    def phase(self):
+        return self.controller.values.get("phase")
+
+    def run(self, seconds, until=lambda: False):
+        """Spin for this long on the graph's clock, and return whether the condition came true."""
+        left, deadline = seconds, time.monotonic() + _PATIENCE + 10 * seconds
+        while left > 0 and not until() and time.monotonic() < deadline:
+            before = self.now()
+            self.executor.spin_once(timeout_sec=0.1)
+            left -= min(self.now() - before, 0.5)
+        return bool(until())
+
+    def ask(self, service):
+        client, answers = self.client(service), []
+        assert self.run(10, client.service_is_ready)
+        call(client, lambda *answer: answers.append(answer))
+        assert self.run(10, lambda: answers)
+        return answers[0]
+
+    def start(self):
+        """Ask until the checks pass, as the nodes come up."""
+        assert self.run(30, lambda: self.phase), "the controller did not come up"
+        for _ in range(40):
+            started, answer = self.ask(interface.START)
+            if started:
+                return
+            self.run(0.5)
+        raise AssertionError(answer)
+
+    def _hear(self, message):
+        self.controller = messages.read_status(message)
+
+    def _advance(self):
+        now, robot, camera = self.now(), self.robot, self._camera
+        seconds, self._time = min(now - (self._time or now), 0.2), now
+        robot.advance(max(seconds, 0.001))
+        if int(now * _FRAME_RATE) != self._frame:
+            self._frame = int(now * _FRAME_RATE)
+            depth = camera.render(robot.joints, robot.gripper_width, robot.T_base_object)
+            lens = camera.image_shape, camera.camera_matrix, camera.distortion
+            self._info.publish(messages.camera_info(now, *lens))
+            self._depth.publish(messages.depth_image(now, depth))
+
+
+@contextmanager
+def rehearsal(driver, folder, seed=0, wall_clock=False, **options):
+    """Unless on the wall clock, time waits for the nodes. The run's results go to folder/run.
+
+    Beyond that the graph differs from a user's only in its ROS domain and namespace.
+    """
+    rig = bench.rig_for(driver)
+    rig.save(folder / "rig.yaml")
+    if driver == "frankapy":
+        interfaces.install()
+    given = {"rig": str(folder / "rig.yaml"), "out": str(folder / "run"), "source": "topic"}
+    graph = replace(
+        real.real_graph(real.RealOptions(**given, **bench.connection(driver), **options)),
+        namespace=isolation.new_namespace("rehearsal"),
+        environment=isolation.simulation(),
+        sim_time=not wall_clock,
+    )
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, graph.environment))
+        context = rclpy.Context()
+        rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(context.try_shutdown)
+        far = FarEnd(graph, driver, rig, seed, context)
+        stack.callback(far.destroy_node)
+        stack.callback(far.robot.close)
+        executor = SingleThreadedExecutor(context=context)
+        executor.add_node(far)
+        stack.callback(_interrupt, far.processes)
+        for name in graph.nodes:
+            module = "grasp_ungraspable.nodes.process"
+            command = [sys.executable, "-m", module, name, *graph.ros_arguments(name)]
+            far.processes[name] = subprocess.Popen(command)
+        yield far
+
+
+def _interrupt(processes):
+    for process in processes.values():
+        process.send_signal(signal.SIGINT)
+    for process in processes.values():
+        try:
+            process.wait(_PATIENCE)
+        except subprocess.TimeoutExpired:
+            process.kill()
