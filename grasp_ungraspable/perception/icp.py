@@ -25,6 +25,7 @@ _FINISH = _registration.ICPConvergenceCriteria(0, 0, max_iteration=1)
 
 GATE = 0.008  # the last and smallest distance at which points are paired
 _ROUNDS = 12
+_SETTLED = 0.004
 _OUTLINE_WEIGHT = 1.5
 _CORNER = 0.05  # multipath makes a surface read deep up to this far from an inside corner
 # Pairs that already agree, all round the object. They hold still whatever nothing else holds.
@@ -37,6 +38,7 @@ class Matches:
     """Samples of the frame in the object's frame, each against the template's nearest like face."""
 
     points: Array
+    normals: Array
     index: Array  # of the template's point
     facing: Array  # the template's normal there
     height: Array  # above the template's surface
@@ -53,7 +55,7 @@ class Matches:
         height = dot(apart, facing)
         aside = np.maximum(dot(apart, apart) - height * height - template.cell**2, 0)
         visible = dot(T[:3, 3:] - nearest, facing) > outline.GRAZING * np.linalg.norm(T[:3, 3])
-        return cls(points, index, facing, height, aside, dot(normals, facing) * visible)
+        return cls(points, normals, index, facing, height, aside, dot(normals, facing) * visible)
 
     def pairs(self, gate: float, trust: Array | float = 1.0) -> Array:
         weight = (1 - (self.height**2 + 2 * self.aside) / gate**2) * (self.alike > 0.75) * trust
@@ -67,7 +69,9 @@ class Matches:
 class Alignment:
     T_camera_object: Array
     matches: Matches
-    pairs: Array
+    pairs: Array  # those that the last step used
+    outline_offsets: Array
+    settled: bool  # whether that step was small
 
 
 def align(view: View, template: Template, guess: Array, samples: int, up: Array) -> Alignment:
@@ -81,27 +85,41 @@ def align(view: View, template: Template, guess: Array, samples: int, up: Array)
     for turn in range(_ROUNDS):
         if turn % 4 == 0:
             edges = outline.match(view, template, T_object_camera, min(3 * gate, 0.036))
-        faces = Matches.of(*half, template, T_object_camera).pairs(gate)
+        faces = Matches.of(*half, template, T_object_camera).pairs(max(gate, GATE * view.grain))
         pairs = np.concatenate([faces, _weighted(edges, gate), anchors], axis=2)
         in_order = o3d.utility.Vector2iVector(
             (np.arange(2 * pairs.shape[2], dtype=np.int32) // 2).reshape(-1, 2)
         )
         step = _POINT_TO_PLANE.compute_transformation(*_clouds(pairs), in_order)
         T_object_camera, edges[0] = step @ T_object_camera, moved(step, edges[0])
-        motion = np.abs(moved(step, template.corners) - template.corners).max()
+        motion = _motion(step, template)
         if gate < REACH and motion < 0.002:
             break
         gate = max(GATE, gate / 2, min(2 * motion, 0.8 * gate))
 
     matches = Matches.of(surface.points, surface.normals, template, T_object_camera)
-    faces = matches.pairs(GATE, _trust(matches, template, T_object_camera[:3, :3] @ up))
-    edges = _weighted(outline.match(view, template, T_object_camera, GATE, view.robot), GATE)
-    pairs = np.concatenate([faces, edges], axis=2)
+    looks_down = up[2] < 0  # or it sees no floor
+    trust = _trust(matches, template, T_object_camera[:3, :3] @ up) if looks_down else 1.0
+    faces = matches.pairs(GATE * view.grain, trust)
+    edges = outline.match(view, template, T_object_camera, GATE, view.robot)
+    pairs = np.concatenate([faces, _weighted(edges, GATE)], axis=2)
     clouds = _clouds(np.concatenate([pairs, anchors], axis=2))
-    result = _registration.registration_icp(*clouds, GATE, np.eye(4), _POINT_TO_PLANE, _FINISH)
-    shift = dot(moved(result.transformation, matches.points) - matches.points, matches.facing)
+    step = _registration.registration_icp(
+        *clouds, GATE, np.eye(4), _POINT_TO_PLANE, _FINISH
+    ).transformation
+    shift = dot(moved(step, matches.points) - matches.points, matches.facing)
     matches = replace(matches, height=matches.height + shift)
-    return Alignment(inverse(result.transformation @ T_object_camera), matches, pairs)
+    return Alignment(
+        inverse(step @ T_object_camera),
+        matches,
+        pairs,
+        dot(moved(step, edges[0]) - edges[1], edges[2]),
+        _motion(step, template) < _SETTLED,
+    )
+
+
+def _motion(step: Array, template: Template) -> float:
+    return float(np.abs(moved(step, template.corners) - template.corners).max())
 
 
 def _sample(view: View, template: Template, guess: Array, samples: int) -> Surface:

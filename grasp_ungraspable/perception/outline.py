@@ -51,8 +51,8 @@ def match(
     last = np.maximum.accumulate((depth > 0) * (ticks + _HALF), axis=0)[:-1]
     before = depth[last, line]
     gap = (ticks[1:] + _HALF - last) * pitch
-    steps = depth[1:] - before > np.maximum(_STEP, _SLOPE * np.minimum(gap, 3 * pitch))
-    steps &= np.abs(before - centre[2]) < _STEP / 2 + reach
+    steps = depth[1:] - before > np.maximum(_STEP * view.grain, _SLOPE * np.minimum(gap, 3 * pitch))
+    steps &= np.abs(before - centre[2]) < _STEP * view.grain / 2 + reach
     step = np.where(steps, np.abs(ticks[1:] - 0.5), np.inf).argmin(axis=0)
     ends = pixels[(last[step, line], step + 1), line]
     low, high = dot(view.rays(ends), across[:, None]) * centre[2]

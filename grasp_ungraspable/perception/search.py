@@ -23,30 +23,42 @@ _TURNS = 18
 _TOLERANCE = 0.012
 
 
-def guesses(
-    view: View, template: Template, T_base_camera: Array, bin: Bin | None
-) -> Iterator[Array]:
-    """Distinct poses T_camera_object, the likeliest first."""
-    grid, surface = _scene(view, T_base_camera, bin)
-    surface, planes = _without_planes(grid, surface, 2.3 * template.radius)
-    if len(surface.pixels) < 10:
-        return
-    spacing = template.radius / 6
-    while len(seeds := surfaces.thin(surface.points.T, spacing)) > _MOST_SEEDS:
-        spacing *= 1.2
-    T_camera_seeds = _frames(surface.points[:, seeds].T, surface.normals[:, seeds].T)
-    T_camera_objects = (T_camera_seeds[:, None] @ _placements(template)).reshape(-1, 4, 4)
-    for probes, kept in ((48, 500), (300, 200)):
-        scores = _score(view, template, T_camera_objects, probes, planes)
-        T_camera_objects = T_camera_objects[np.argsort(-scores, kind="stable")[:kept]]
-    while len(T_camera_objects):
-        best = T_camera_objects[0]
-        yield best
-        shift, turn = poses.distance(T_camera_objects[:, None], best @ template.symmetries)
-        T_camera_objects = T_camera_objects[((shift > 0.3 * template.radius) | (turn > 0.5)).all(1)]
+class Scene:
+    """The surfaces that could be the object's, and the large planes that cannot."""
+
+    def __init__(
+        self, view: View, template: Template, T_base_camera: Array, bin: Bin | None
+    ) -> None:
+        self._view, self._template = view, template
+        grid, surface = _sample(view, T_base_camera, bin)
+        self._surface, self._planes = _without_planes(
+            grid, surface, 2.3 * template.radius, view.grain
+        )
+        slopes = np.arccos(np.minimum(self._planes[:, :3] @ T_base_camera[2, :3], 1))
+        # Of the most level plane, if there is one that could be a floor.
+        self.floor_slope = float(min(slopes[slopes < 0.35], default=0.0))
+
+    def guesses(self) -> Iterator[Array]:
+        """Distinct poses T_camera_object, the likeliest first."""
+        template, points, normals = self._template, self._surface.points.T, self._surface.normals.T
+        if len(points) < 10:
+            return
+        spacing = template.radius / 6
+        while len(seeds := surfaces.thin(points, spacing)) > _MOST_SEEDS:
+            spacing *= 1.2
+        T = (_frames(points[seeds], normals[seeds])[:, None] @ _placements(template)).reshape(
+            -1, 4, 4
+        )
+        for probes, kept in ((20, len(T) // 5 + 400), (60, 400), (300, 200)):
+            scores = _score(self._view, template, T, probes, self._planes)
+            T = T[np.argsort(-scores, kind="stable")[:kept]]
+        while len(T):
+            yield T[0]
+            shift, turn = poses.distance(T[:, None], T[0] @ template.symmetries)
+            T = T[((shift > 0.3 * template.radius) | (turn > 0.5)).all(axis=1)]
 
 
-def _scene(view: View, T_base_camera: Array, bin: Bin | None) -> tuple[Array, Surface]:
+def _sample(view: View, T_base_camera: Array, bin: Bin | None) -> tuple[Array, Surface]:
     """A grid of pixels, and the surfaces on it in and above the bin."""
     if bin is None:
         grid = view.grid(None, 2 * _SAMPLES)
@@ -61,7 +73,9 @@ def _scene(view: View, T_base_camera: Array, bin: Bin | None) -> tuple[Array, Su
     return grid, view.surface(grid.ravel()[(np.abs(offset) < size[:, None] / 2).all(axis=0)])
 
 
-def _without_planes(grid: Array, surface: Surface, longest: float) -> tuple[Surface, Array]:
+def _without_planes(
+    grid: Array, surface: Surface, longest: float, grain: float
+) -> tuple[Surface, Array]:
     """Remove flat stretches too long to be the object. Also return their planes (n, 4)."""
     planes = np.empty((0, 4))
     if not len(surface.pixels):
@@ -73,7 +87,7 @@ def _without_planes(grid: Array, surface: Surface, longest: float) -> tuple[Surf
     flat = points[2] > 0
     for axis in (1, 2):
         ahead, alike = np.roll(points, -1, axis), dot(normals, np.roll(normals, -1, axis))
-        flat &= (alike > 0.97) & (np.abs(dot(ahead - points, normals)) < 0.005)
+        flat &= (alike > 0.97) & (np.abs(dot(ahead - points, normals)) < 0.005 * grain)
     labels = ndimage.label(flat)[0][cells]
     surface = Surface(surface.points, normals[:, cells[0], cells[1]], surface.pixels)
     kept, sizes = np.ones(len(labels), bool), np.bincount(labels)
@@ -81,10 +95,10 @@ def _without_planes(grid: Array, surface: Surface, longest: float) -> tuple[Surf
         patch = surface.points[:, labels == label]
         centre = patch.mean(axis=1)
         variances, axes = np.linalg.eigh(np.cov(patch))
-        if np.ptp(axes[:, 2] @ patch) > longest and variances[0] < 0.004**2:
+        if np.ptp(axes[:, 2] @ patch) > longest and variances[0] < (0.004 * grain) ** 2:
             normal = axes[:, 0] * -np.sign(axes[:, 0] @ centre)
             planes = np.vstack([planes, [*normal, -normal @ centre]])
-            level = np.abs(normal @ surface.points - normal @ centre) < 0.006
+            level = np.abs(normal @ surface.points - normal @ centre) < 0.006 * grain
             kept &= ~(level & (normal @ surface.normals > 0.8)) & (labels != label)
     return surface.select(kept), planes
 

@@ -1,6 +1,6 @@
 """Following one object through depth images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -21,25 +21,36 @@ from grasp_ungraspable.perception.view import MAX_DEPTH, View
 WAITING = "no frame yet"
 NO_DEPTH = f"the frame has no readings between 0 and {MAX_DEPTH:g} metres"
 NOT_FOUND = "nothing in view fits the object"
-_BEYOND_DOUBT = 0.4  # a merit that ends a search for a box
-_TURN_COST = 0.04  # in merit, for each radian
-_GUESSES = 16  # how many of a search's guesses are refined
+SLOPING = (
+    "the bin's floor slopes, so the camera's pose is wrong: "
+    "it must be the depth camera's, not the colour camera's"
+)
+_GUESSES = 14  # how many of a search's guesses are refined
+_BEYOND_DOUBT = 0.55  # a score that ends the search for a box
+_MAX_BURIED = 0.012
+_MAX_SLOPE = np.radians(3.5)
 _SAME_WAY = np.radians(50)
+_TURN_COST = 0.02  # in score, for each radian from the last pose
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     T_base_object: Array
     fit: Fit
+    status: str
     stamp: float | None = None
+
+    @property
+    def good(self) -> bool:
+        return self.status == TRACKING
 
 
 class Tracker:
     """Finds an object in depth images and follows it. The same calls give the same poses.
 
     `status` is "tracking", or why the last frame gave no pose. `attempt` is that frame's best try,
-    good or not, for debugging. With a `bin` a search stays in and above it. `depth_offset` is
-    how much too deep the camera reads.
+    good or not, for debugging. With a `bin` a search stays in and above it. `depth_offset` is how
+    much too deep the camera reads.
     """
 
     def __init__(
@@ -54,18 +65,18 @@ class Tracker:
     ) -> None:
         if not isinstance(shape, Box | Scan):
             raise InputError(f"the object must be a Box or a Scan, not {type(shape).__name__}")
+        require_within("depth_offset", depth_offset, -0.1, 0.1, "metres")
         self.lens = Lens.from_matrix(camera_matrix, distortion)
         self.T_base_camera = poses.checked_pose("T_base_camera", T_base_camera)
         self.bin, self.tuning, self.template = bin, tuning or Tuning(), template_of(shape)
-        self._T_camera_base = poses.inverse(self.T_base_camera)
-        require_within("depth_offset", depth_offset, -0.1, 0.1, "metres")
-        self._depth_offset = depth_offset
+        self._T_camera_base, self._depth_offset = poses.inverse(self.T_base_camera), depth_offset
         self.reset()
 
     def reset(self, T_base_object: ArrayLike | None = None) -> None:
         """Start again from this guess, or with a search."""
-        given = T_base_object is not None
-        self._last = poses.checked_pose("T_base_object", T_base_object) if given else None
+        self._last: Array | None = None
+        if T_base_object is not None:
+            self._last = poses.checked_pose("T_base_object", T_base_object)
         self._searched: float | None = None
         self.attempt: Estimate | None = None
         self.status = WAITING
@@ -86,20 +97,23 @@ class Tracker:
         robot = self._mask(joints, gripper_width)
         view = View(_checked_depth(depth), self.lens, robot, self._depth_offset)
 
-        # Follow it from where it was.
-        best = None if self._last is None else self._refine(view, self._last)
-        status = NOT_FOUND if best is None else best.fit.verdict(self.tuning)
+        # Follow it from where it was, which asks less of a fit than finding it anew.
+        lost = self.status not in (TRACKING, WAITING)
+        best = None if self._last is None else self._refine(view, self._last, anew=lost)
+        status = best.status if best else SLOPING if self.status == SLOPING else NOT_FOUND
 
         # If it has dropped, been moved or never been seen, look everywhere, but not in every frame.
         if status != TRACKING and self._may_search(stamp):
-            found = self._search(view)
-            if found is not None and (best is None or self._good(found)):
-                best, status = found, TRACKING if self._good(found) else NOT_FOUND
+            scene = search.Scene(view, self.template, self.T_base_camera, self.bin)
+            sloping = self.bin is not None and scene.floor_slope > _MAX_SLOPE
+            found = None if sloping else self._search(view, scene)
+            if best is None or (found and found.good):
+                best, status = found, TRACKING if found and found.good else NOT_FOUND
+            status = SLOPING if sloping else status
         if status != TRACKING and not view.depth(view.grid(None, 5000)).any():
             status = NO_DEPTH
 
-        self.status = status
-        self.attempt = best and Estimate(best.T_base_object, best.fit, stamp)
+        self.status, self.attempt = status, best and replace(best, stamp=stamp)
         if best is None or status != TRACKING:
             return None
         self._last, self._searched = best.T_base_object.copy(), None
@@ -112,48 +126,46 @@ class Tracker:
         width = float(poses.checked_array("gripper_width", gripper_width, ()))
         return RobotMask(angles, width, self._T_camera_base, self.tuning.robot_margin)
 
-    def _refine(self, view: View, T_base_guess: Array) -> Estimate:
-        guess = self._T_camera_base @ T_base_guess
-        alignment = icp.align(
-            view, self.template, guess, self.tuning.samples, self.T_base_camera[2, :3]
-        )
-        fit = quality.judge(view, self.template, alignment)
-        return Estimate(self.T_base_camera @ alignment.T_camera_object, fit)
-
-    def _good(self, estimate: Estimate) -> bool:
-        return estimate.fit.verdict(self.tuning) == TRACKING
+    def _refine(self, view: View, T_base_guess: Array, anew: bool = True) -> Estimate:
+        T_camera_object, up = self._T_camera_base @ T_base_guess, self.T_base_camera[2, :3]
+        for _ in range(3):  # again while it is still on its way
+            alignment = icp.align(view, self.template, T_camera_object, self.tuning.samples, up)
+            fit = quality.judge(view, self.template, alignment)
+            T_camera_object = alignment.T_camera_object
+            if fit.seen < 0.5 or fit.spill > 0.3 or (alignment.settled and fit.stray < 0.2):
+                break
+        status = fit.verdict(self.tuning)
+        if anew and status == TRACKING:
+            sunk = quality.buried(self.template, alignment, up) > _MAX_BURIED
+            status = quality.MISFIT if sunk or fit.score < self.tuning.min_first_score else status
+        return Estimate(self.T_base_camera @ T_camera_object, fit, status)
 
     def _may_search(self, stamp: float | None) -> bool:
-        timed = stamp is not None and self._searched is not None
-        if timed and 0 <= stamp - self._searched < self.tuning.search_period:
+        since = -1.0 if stamp is None or self._searched is None else stamp - self._searched
+        if 0 <= since < self.tuning.search_period:
             return False
         self._searched = stamp
         return True
 
-    def _search(self, view: View) -> Estimate | None:
+    def _search(self, view: View, scene: search.Scene) -> Estimate | None:
         tried = []
-        guesses = search.guesses(view, self.template, self.T_base_camera, self.bin)
-        for guess in islice(guesses, _GUESSES):
+        for guess in islice(scene.guesses(), _GUESSES):
             tried.append(self._refine(view, self.T_base_camera @ guess))
-            if (
-                self.template.is_box
-                and self._good(tried[-1])
-                and self._merit(tried[-1]) > _BEYOND_DOUBT
-            ):
+            if self.template.is_box and tried[-1].good and tried[-1].fit.score > _BEYOND_DOUBT:
                 break
-        if not tried:
-            return None
-        best = max(tried, key=self._merit)
-        spun = [self._refine(view, best.T_base_object @ T) for T in self.template.lookalikes]
-        finalists = sorted([best, *spun], key=self._merit)[-3:]
+        best = max(tried, key=self._merit, default=None)
+        if best is None or best.fit.score < self.tuning.min_score:
+            return best
+        turned = [self._refine(view, best.T_base_object @ T) for T in self.template.lookalikes]
+        finalists = sorted([best, *turned], key=self._merit)[-3:]
         starts = (self._same_way_round(estimate.T_base_object) for estimate in finalists)
         return max((self._refine(view, T) for T in starts), key=self._merit)
 
     def _merit(self, estimate: Estimate) -> float:
-        """The fit's score, and between close scores the pose that is turned least."""
+        """The fit's score; between close scores, what is good and then what is turned least."""
         before = np.eye(4) if self._last is None else self._last
         turn = poses.distance(estimate.T_base_object @ self.template.symmetries, before)[1].min()
-        return estimate.fit.score - _TURN_COST * float(turn)
+        return estimate.fit.score + 0.2 * estimate.good - _TURN_COST * float(turn)
 
     def _same_way_round(self, T_base_object: Array) -> Array:
         """Of the poses that look alike: the one near the last, or else upright and facing ahead."""
@@ -162,7 +174,7 @@ class Tracker:
             turns = poses.distance(alike, self._last)[1]
             if turns.min() < _SAME_WAY:
                 return alike[turns.argmin()]
-        return alike[(3 * alike[:, 2, 2] + alike[:, 1, 1] + alike[:, 0, 0]).argmax()]
+        return alike[(3 * alike[:, 2, 2] + 2 * alike[:, 1, 1] + alike[:, 0, 0]).argmax()]
 
 
 def _checked_depth(depth: ArrayLike) -> Array:
@@ -172,7 +184,5 @@ def _checked_depth(depth: ArrayLike) -> Array:
             f"depth has shape {image.shape}, not (rows, columns) of up to {MAX_PIXELS:,} pixels"
         )
     if image.dtype.kind != "f":
-        raise InputError(
-            f"depth is {image.dtype}, not floats in metres: divide millimetres by 1000"
-        )
+        raise InputError(f"depth is {image.dtype}, not float metres: divide millimetres by 1000")
     return image

@@ -10,6 +10,7 @@ from grasp_ungraspable.perception.robot_mask import RobotMask
 
 MAX_DEPTH = 20.0  # metres; anything further is no reading
 _NORMAL_SPAN = 0.004  # a normal comes from the pixels this far to each side
+_NOISE = 0.0013  # the standard deviation that the tracker's distances allow for
 _CREASE = 0.008  # a surface that bends this much over that span has no normal
 
 
@@ -53,6 +54,7 @@ class View:
     def __init__(self, depth: Array, lens: Lens, robot: RobotMask | None, offset: float) -> None:
         self.lens, self.robot, self._offset = lens, robot, offset
         self.rows, self.columns = depth.shape
+        self.grain = 1.0  # how many times noisier than a Kinect the last `surface` was, from 1 to 4
         self._depth = depth.ravel()
         self._rays = lens.rays(depth.shape).reshape(-1, 3)
 
@@ -97,14 +99,21 @@ class View:
 
     def surface(self, pixels: Array) -> Surface:
         """Those of these pixels that lie on a smooth surface which is not the robot's."""
-        span = _NORMAL_SPAN * self.lens.fx / np.maximum(self.depth(pixels), 0.1)
+        self.grain = self._grain(pixels[::4])
+        span = _NORMAL_SPAN * self.grain * self.lens.fx / np.maximum(self.depth(pixels), 0.1)
         steps = np.array([0, -1, 1, -self.columns, self.columns])[:, None]
         around = pixels + steps * np.maximum(span + 0.5, 1).astype(np.intp)
         patch = self.points(np.where((around >= 0) & (around < self._depth.size), around, -1))
         z = patch[2]
         bend = np.maximum(np.abs(z[1] + z[2] - 2 * z[0]), np.abs(z[3] + z[4] - 2 * z[0]))
         normals = unit(cross(patch[:, 4] - patch[:, 3], patch[:, 2] - patch[:, 1]))
-        smooth = (z.min(axis=0) > 0) & (bend < _CREASE * np.maximum(z[0], 1))
+        smooth = (z.min(axis=0) > 0) & (bend < _CREASE * self.grain)
         if self.robot is not None:
             smooth[smooth] = ~self.robot.covers(patch[:, 0].compress(smooth, axis=1))
         return Surface(patch[:, 0], normals, pixels).select(smooth)
+
+    def _grain(self, pixels: Array) -> float:
+        z = self.depth(np.minimum(pixels + np.array([[-2], [0], [2]]), self._depth.size - 1))
+        bends = np.sort(np.abs(z[0] + z[2] - 2 * z[1])[z.all(axis=0)])
+        noise = bends[len(bends) // 2] / 1.65 if len(bends) else 0.0  # 1.65 is 0.674 sqrt(6)
+        return min(max(noise / _NOISE, 1.0), 4.0)
