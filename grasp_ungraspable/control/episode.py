@@ -62,7 +62,7 @@ class Episode:
         self._pilot = pilot = Pilot(policy.spec.control, 1, rig.robot)
         T_object_grasps, thickness = self._candidates
         scales = np.full(2, rig.arm.action_scale)
-        pilot.start(_ROW, bin, shape.size, T_object_grasps[:, 0], thickness[:, 0], scales)
+        pilot.start(_ROW, bin, shape.size[None], T_object_grasps[:, 0], thickness[:, 0], scales)
         self.period = policy.spec.control.period
         self.home = home_joints(pilot.T_base_home[0])
         self.grasp = self._grasps[0]

@@ -73,7 +73,7 @@ def guard(
     workspace: Array,
     robot: panda.Robot = "panda",
 ) -> tuple[Array, Array]:
-    """The target to send and its Verdict. A step that cannot be made safe keeps the previous one."""
+    """The target to send and its Verdict. A step that cannot be made safe keeps the last."""
     tcp, wanted = T_base_tcp[..., :3, 3], poses.difference(T_base_tcp, T_base_wanted)
     delta = limit_step(wanted)
 

@@ -19,7 +19,7 @@ def home_pose(control: Control, bin: Any, size: Array) -> Array:
     if control.home == "paper":
         return np.broadcast_to(panda.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
     position = (bin.wall_x - size[..., 0] - 0.09, bin.centre_y, bin.floor_z + size[..., 2] + 0.055)
-    return poses.pose(np.stack(position, axis=-1), observation.R_DOWN)
+    return poses.pose(np.stack(np.broadcast_arrays(*position), axis=-1), observation.R_DOWN)
 
 
 def home_joints(T_base_home: Array) -> Array:
@@ -121,7 +121,7 @@ class Pilot:
         )
 
     def act(self, ids: Array, action: Array) -> Array:
-        """Scale and guard the actions, and return the targets. Unseen objects hold the last ones."""
+        """Scale and guard the actions, and return the targets. An unseen object holds the last."""
         T_base_tcp, T_base_previous = self.T_base_tcp[ids], self.T_base_target[ids]
         line_y = actions.pushing_line(self.T_base_object[ids], self.T_object_grasp[ids])
         wanted = actions.wanted_pose(self.control, action, self._scales[ids], T_base_tcp, line_y)
@@ -151,7 +151,7 @@ class Pilot:
         return self.backing_off[ids] > 0
 
     def _back_off(self, ids: Array) -> Array:
-        """Head for home, at first without rising or turning, to draw a finger from under the box."""
+        """Head for home, at first without rising or turning, to free a finger under the box."""
         step = poses.difference(self.T_base_tcp[ids], self.T_base_home[ids])
         step[self.backing_off[ids] > _BACK_OFF_SECONDS - 1, 1:] = 0
         return poses.displace(self.T_base_tcp[ids], guards.limit_step(step, (0.06, 0.35)))

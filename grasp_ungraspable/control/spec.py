@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from grasp_ungraspable.control.guards import MAX_STEP
-from grasp_ungraspable.core.errors import require_within
+from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.settings import Settings
+
+SIZES, PLACES = ("size_x", "size_y", "size_z"), ("wall_x", "floor_z", "wall_height")
+CHECKED = (*SIZES, *PLACES, "grasp")  # the ranges that a job is held to
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Control(Settings):
 
     actions: Literal["planar", "spatial"] = "planar"  # two shifts and the pitch, or all six
     period: float = 1.0  # seconds between steps
-    translation: float = 0.045  # metres along an axis, for an action of 1
+    translation: float = 0.06  # metres along an axis, for an action of 1
     rotation: float = 0.3  # radians; spatial actions get 1/sqrt(3) of it about each axis
     history: int = 2  # how many past steps the observation holds
     home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
@@ -46,3 +49,7 @@ class Spec(Settings):
     steps: int
     minutes: float
     validation: float  # the share of held-out episodes grasped, on fast physics
+
+    def __post_init__(self) -> None:
+        if missing := [name for name in CHECKED if name not in self.ranges]:
+            raise InputError(f"ranges lacks {', '.join(missing)}")

@@ -19,7 +19,7 @@ R_FRONT = np.array([[0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 
 
 def box_grasp(size: Array, grasp: ArrayLike) -> Array:
-    """T_object_grasp for sizes (..., 3) and grasp numbers (...), with one finger above the other."""
+    """T_object_grasp for sizes (..., 3) and grasp numbers (...), one finger above the other."""
     side, along = np.divmod(np.asarray(grasp, float) % 4, 1)
     slide = np.clip(2 * along - 0.5, 0, 1)
     turn = 2 * along - 0.5 - slide

@@ -98,7 +98,7 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Array:
 
 
 def checked_array(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """A caller's value as a new float array, or InputError unless it is finite and of that shape."""
+    """A caller's value as a new float array, or InputError unless finite and of that shape."""
     try:
         array = np.array(value, float)
     except (TypeError, ValueError):

@@ -76,7 +76,7 @@ def take_version(data: dict[str, Any], supported: int, source: object) -> int:
 def validate(kind: type[T], data: Mapping[str, Any], source: object) -> T:
     """Build a Settings dataclass, or raise InputError naming the first wrong field."""
     try:
-        return TypeAdapter(kind).validate_python(data)
+        return TypeAdapter(kind).validate_python(_spell_booleans(data))
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
@@ -86,6 +86,15 @@ def validate(kind: type[T], data: Mapping[str, Any], source: object) -> T:
         elif isinstance(first["input"], str | int | float):
             problem += f", not {first['input']!r:.60}"
         raise InputError(": ".join(filter(None, (str(source), field, problem)))) from None
+
+
+def _spell_booleans(data: Any) -> Any:
+    """pydantic would take True for the number 1, but takes "true" for a boolean alone."""
+    if isinstance(data, Mapping):
+        return {key: _spell_booleans(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_spell_booleans(item) for item in data]
+    return str(data).lower() if isinstance(data, bool) else data
 
 
 def to_data(settings: object) -> dict[str, Any]:

@@ -17,6 +17,7 @@ SCORES_IN_A_ROW = 5
 @dataclass
 class Boundary:
     name: str
+    start: float
     value: float
     final: float
     increment: float
@@ -24,8 +25,8 @@ class Boundary:
     streak: int = 0
 
     @property
-    def settled(self) -> bool:
-        return abs(self.value - self.final) < 1e-9
+    def can_move(self) -> bool:
+        return self.increment > 0 and abs(self.value - self.final) > 1e-9
 
     def record(self, success: bool) -> None:
         self.results.append(success)
@@ -46,7 +47,9 @@ class Curriculum:
     ) -> None:
         self._distribution = distribution
         self.boundaries = [
-            Boundary(name, float(np.clip(start, *distribution.ranges[name])), final, step)
+            Boundary(
+                name, first := float(np.clip(start, *distribution.ranges[name])), first, final, step
+            )
             for name, (start, *steps) in growth.items()
             for final, step in zip(distribution.ranges[name], steps, strict=True)
         ]
@@ -56,10 +59,17 @@ class Curriculum:
         pairs = zip(self.boundaries[::2], self.boundaries[1::2], strict=True)
         return {**self._distribution.ranges, **{lo.name: (lo.value, hi.value) for lo, hi in pairs}}
 
+    def advance(self, share: float) -> None:
+        """Widen every range, whatever the scores, to at least this share of the way."""
+        for boundary in self.boundaries:
+            due = boundary.start + (boundary.final - boundary.start) * min(share, 1)
+            if abs(boundary.final - due) < abs(boundary.final - boundary.value):
+                boundary.value = due
+
     def draw(self, rng: np.random.Generator, n: int) -> Conditions:
         """Half of the episodes pin one parameter to a boundary that can still move."""
         values = {name: rng.uniform(*ends, n) for name, ends in self.ranges.items()}
-        moving = [i for i, boundary in enumerate(self.boundaries) if not boundary.settled]
+        moving = [i for i, boundary in enumerate(self.boundaries) if boundary.can_move]
         probes = np.where(rng.random(n) < 0.5, rng.choice(moving or [-1], n), -1)
         for row in np.flatnonzero(probes >= 0):
             boundary = self.boundaries[probes[row]]

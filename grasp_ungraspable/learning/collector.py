@@ -54,7 +54,7 @@ class Collector:
         return self._states[self.task.all, self._age, : self.observed]
 
     def step(self, actions: Array, guided: float) -> Harvest:
-        """Step every environment. A share `guided` of new episodes begin with the scripted pivot."""
+        """Step every row. A share `guided` of new episodes begin with the scripted pivot."""
         task, ids, harvest = self.task, self.task.all, Harvest()
         if guided:
             actions = self._guide(actions, guided)

@@ -1,4 +1,4 @@
-"""The task as Gymnasium environments, single and vector. Importing this registers OccludedGrasp-v0."""
+"""The task for Gymnasium, single and vector. Importing this registers OccludedGrasp-v0."""
 
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -60,8 +60,9 @@ class GraspVectorEnv(VectorEnv):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.task.rng = self.np_random
-        self._restart(self.task.all)
-        self._ended[:] = False
+        chosen = self.task.all[(options or {}).get("reset_mask", slice(None))]
+        self._restart(chosen)
+        self._ended[chosen] = False
         return self._observations.copy(), {}
 
     def step(self, actions: Array) -> Transition:

@@ -12,7 +12,7 @@ from grasp_ungraspable.control.pilot import Pilot
 from grasp_ungraspable.core import grasps, poses
 from grasp_ungraspable.core.poses import Array
 
-_UPPER_TIP = np.array([(0, 0.045, 0.009)])  # in the TCP's frame
+_UPPER_TIP = np.array([(0, 0.05, 0.009)])  # in the TCP's frame
 
 
 def pivot(pilot: Pilot) -> tuple[Array, Array]:
@@ -26,12 +26,12 @@ def pivot(pilot: Pilot) -> tuple[Array, Array]:
     approaching = above | (gap > 0.02)
     far_end = poses.transform(pilot.T_base_object, -pilot.T_object_grasp[:, None, :3, 3])[:, 0, 0]
     sliding = (pilot.origin[:, 0] - far_end > grasps.DEPTH + 0.025) & (tilt < 0.1)
-    level = np.where(approaching & (gap < 0.012), 0, -0.005 - up)
-    rise = np.where(approaching | sliding, level, 0.028)
-    push = np.where(approaching, gap + np.where(above, -0.025, 0.01), 0.045)
+    level = np.where(approaching & (gap < 0.012), 0, -0.2 * pilot.thickness - 0.005 - up)
+    rise = np.where(approaching | sliding, level, 0.033)
+    push = np.where(approaching, gap + np.where(above, -0.035, 0.01), 0.055)
     R_tcp_grasp = T_base_tcp[:, :3, :3].swapaxes(1, 2) @ T_base_grasp[:, :3, :3]
     shift = poses.rotate(R_tcp_grasp, np.column_stack([0 * rise, rise, push])) / control.translation
     shift /= np.maximum(np.abs(shift).max(axis=1, keepdims=True), 1)
-    turn = np.outer(pitch_of(T_base_tcp) - 0.15 - 0.35 * tilt, (1, 0, 0)) / control.rotation
+    turn = np.outer(pitch_of(T_base_tcp) - 0.08 - 0.5 * tilt, (1, 0, 0)) / control.rotation
     action = np.hstack([shift, turn])
     return (action[:, 1:4] if control.actions == "planar" else action), tilt

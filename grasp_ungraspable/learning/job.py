@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from grasp_ungraspable.control.refusal import too_thick
+from grasp_ungraspable.control.spec import PLACES, SIZES
 from grasp_ungraspable.core import grasps
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0, Shape
@@ -12,9 +13,6 @@ from grasp_ungraspable.learning.presets import Preset
 from grasp_ungraspable.perception.scans import load_object
 from grasp_ungraspable.sim.randomization import Distribution, Ranges
 from grasp_ungraspable.sim.shapes import generated_shapes
-
-_SIZES = ("size_x", "size_y", "size_z")
-_PLACES = ("wall_x", "floor_z", "wall_height")
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class Job(Settings):
     def trained_ranges(self, shape: Shape, ranges: Ranges) -> dict[str, tuple[float, float]]:
         """The ranges so far, with the single values of what a policy checks and did not vary."""
         fixed = {
-            **dict(zip(_SIZES, shape.size.tolist(), strict=True)),
-            **{name: getattr(self.rig.bin, name) for name in _PLACES},
+            **dict(zip(SIZES, shape.size.tolist(), strict=True)),
+            **{name: getattr(self.rig.bin, name) for name in PLACES},
             "grasp": grasps.DEFAULT_GRASP,
         }
         return {**{name: (value, value) for name, value in fixed.items()}, **ranges}
@@ -57,7 +55,7 @@ def make(
         if reason := too_thick(grasps.DEFAULT_GRASP, grasps.locate(shape, grasps.DEFAULT_GRASP)[1]):
             raise InputError(f"cannot train for {shape.name}: {reason}")
         for name, edge, error in zip(
-            _SIZES, shape.size.tolist(), (0.005, 0.005, 0.002), strict=True
+            SIZES, shape.size.tolist(), (0.005, 0.005, 0.002), strict=True
         ):
             ranges[name] = (edge - error, edge + error)
         if shape.mass:
@@ -65,9 +63,10 @@ def make(
             ranges["mass"] = (0.7 * shape.mass, 1.3 * shape.mass)
         ranges.pop("shaped", None)
     if rig.bin != Bin():
-        for name in ranges.keys() & set(_PLACES):
+        for name in ranges.keys() & set(PLACES):
             ranges[name] = (getattr(rig.bin, name) - 0.02, getattr(rig.bin, name) + 0.02)
-    return Job(replace(preset, ranges=ranges), seed, rig, object, minutes, command)
+    growth = {name: steps for name, steps in preset.growth.items() if name in ranges}
+    return Job(replace(preset, ranges=ranges, growth=growth), seed, rig, object, minutes, command)
 
 
 def extend(stored: Job, asked: Job | None, steps: int | None, minutes: float | None) -> Job:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 class Mlps(nn.Module):
-    """`count` ReLU networks of one shape, on one shared input (batch, in) -> (count, batch, out)."""
+    """`count` ReLU networks of one shape, on one input: (batch, in) -> (count, batch, out)."""
 
     def __init__(self, count: int, sizes: Sequence[int]) -> None:
         super().__init__()

@@ -60,13 +60,14 @@ class Preset(Settings):
     patience: int = 0  # stop after this many faultless validations in a row; 0 never does
     checkpoint_seconds: float = 30.0
     start_from: str = ""  # a policy to fine-tune
-    control: Control = Control()  # noqa: RUF009
+    control: Control = Control()
     deployed: Control | None = None  # if the policy is to run otherwise than it trained
     learner: Learner = Learner()  # noqa: RUF009
     reward: Reward = Reward()  # noqa: RUF009
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     # Parameters that start at one value and grow by ADR: the start, the step down and the step up.
     growth: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    widened_by: int = 0  # if set, they also grow steadily from `guided_steps` to this step
 
     def __post_init__(self) -> None:
         for name in ("steps", "validate_every"):
@@ -76,6 +77,8 @@ class Preset(Settings):
         require_within("episode_seconds", self.episode_seconds, self.control.period, 120)
         require_within("warm_up", self.warm_up, 0, self.learner.capacity)
         require_within("patience", self.patience, 0, 1e6)
+        if self.widened_by:
+            require_within("widened_by", self.widened_by, self.guided_steps + 1, 1e10)
         check_ranges(self.ranges)
         for name in self.growth.keys() - self.ranges.keys():
             raise InputError(f"growth.{name} needs ranges.{name} to grow to")
@@ -105,7 +108,7 @@ _ANY_RIG = {
     "size_x": (0.13, 0.18),
     "size_y": (0.13, 0.31),
     "size_z": (0.03, 0.076),
-    "shaped": (0.2, 0.2),
+    "shaped": (0, 0.4),
     "mass": (0.04, 0.42),
     "mass_offset": (0, 0.2),
     "floor_friction": (0.1, 0.7),
@@ -119,7 +122,7 @@ _ANY_RIG = {
     "gap": (0, 0.125),
     "side": (-0.085, 0.085),
     "yaw": (-0.55, 0.55),
-    "scattered": (0.35, 0.35),
+    "scattered": (0, 0.7),
     "translation_scale": (0.8, 1.1),
     "rotation_scale": (0.7, 1.1),
     "friction_scale": (0.4, 2.2),
@@ -135,13 +138,33 @@ _ANY_RIG = {
     "dropped_frames": (0, 0.04),
     "shoves": (0, 0.01),
 }
+# Where those ranges start. The others are whole from the first step.
+_EASY = {
+    "size_x": 0.15,
+    "size_z": 0.05,
+    "shaped": 0,
+    "mass": 0.1,
+    "mass_offset": 0,
+    "floor_friction": 0.3,
+    "wall_friction": 0.3,
+    "finger_friction": 3,
+    "wall_x": 0.7,
+    "floor_z": 0.07,
+    "scattered": 0,
+    "translation_scale": 1,
+    "friction_scale": 1,
+    "motor_inertia": 0.2,
+    "position_bias": 0,
+}
 
 PRESETS = {
     "default": Preset(
         steps=1_500_000,
         environments=128,
         episode_seconds=22,
-        guided_steps=60_000,
+        guided_steps=30_000,
+        widened_by=150_000,
+        growth={name: (start, 0, 0) for name, start in _EASY.items()},
         validate_every=51_200,
         checkpoint_seconds=120,
         validation_episodes=256,
@@ -167,6 +190,19 @@ PRESETS = {
         validation_episodes=128,
         ranges=dict(TABLE_3),
         growth=_TABLE_3_GROWTH,
+    ),
+    "grasps": Preset(
+        steps=600_000,
+        episode_seconds=20,
+        guided_steps=30_000,
+        validate_every=25_600,
+        validation_episodes=128,
+        control=Control("spatial", rotation=0.42, close_angle=0.16),
+        learner=Learner(
+            (128, 128, 128), (128, 128, 128), 1e-3, 1e-3, batch=256, updates_per_step=0.25
+        ),
+        ranges={"grasp": (0.5, 2.5), "wall_x": (0.64, 0.66)},
+        growth={"grasp": (1.5, 0.25, 0.25)},
     ),
     "paper": Preset(
         steps=400_000,
@@ -204,6 +240,8 @@ PRESETS["finetune"] = replace(
     validate_every=12_800,
     validation_episodes=128,
     patience=2,
+    growth={},
+    widened_by=0,
     start_from="default",
     learner=replace(PRESETS["default"].learner, actor_rate=3e-4, critic_rate=5e-4, averaging=500),
 )

@@ -86,6 +86,10 @@ class Trainer:
         """Step every environment once, and meanwhile learn from all earlier steps."""
         preset, learner, progress = self.job.preset, self.job.preset.learner, self.progress
         guided = max(0.0, 1 - progress.steps / preset.guided_steps) if preset.guided_steps else 0.0
+        if preset.widened_by:
+            self._curriculum.advance(
+                (progress.steps - preset.guided_steps) / (preset.widened_by - preset.guided_steps)
+            )
         actions = self.sac.explore(self._collector.observations)
         collecting = physics.submit(self._collector.step, actions, guided)
         if len(self._replay.real) > preset.warm_up:

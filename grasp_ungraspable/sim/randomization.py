@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from grasp_ungraspable.control.spec import SIZES
 from grasp_ungraspable.core import objects
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.objects import BOX_0, Scan, Shape
@@ -18,7 +19,7 @@ ROBOSUITE_ARMATURE = 5 / np.arange(1, 8)
 
 # Every parameter, with the values that it may take. docs/training.md says what each means.
 PARAMETERS: Ranges = {
-    **dict.fromkeys(("size_x", "size_y", "size_z"), (0.01, 0.4)),
+    **dict.fromkeys(SIZES, (0.01, 0.4)),
     "density": (5, 3000),
     "mass": (0.01, 3),
     "mass_offset": (0, 0.4),
@@ -134,7 +135,7 @@ class Distribution:
         chosen = [shapes[i] for i in choice]
         drawn.scan = [scans.index(shape) if isinstance(shape, Scan) else BOX for shape in chosen]
         drawn.extent = [shape.size for shape in chosen]
-        for axis, name in enumerate(("size_x", "size_y", "size_z")):
+        for axis, name in enumerate(SIZES):
             if name in values:
                 drawn.extent[:, axis] = np.where(
                     drawn.scan == BOX, values[name], drawn.extent[:, axis]

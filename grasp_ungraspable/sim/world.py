@@ -96,7 +96,7 @@ class World:
         self.batch.step(ids, round(seconds / self.physics.timestep))
 
     def advance_watching(self, seconds: float, ids: Array) -> tuple[Array, Array]:
-        """Advance, and return the joints (n, steps, 7) and contact force (n, steps, 3) meanwhile."""
+        """Advance, and return every step's joints (n, steps, 7) and contact force (n, steps, 3)."""
         steps = round(seconds / self.physics.timestep)
         log = self.batch.rollout(steps, record=("qpos", "sensordata"), ids=ids)
         return log["qpos"][..., :7], log["sensordata"]
