@@ -8,6 +8,7 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 
+from grasp_ungraspable.core import settings
 from grasp_ungraspable.core.errors import require_within
 from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters
@@ -38,7 +39,10 @@ class RecorderNode(GraphNode):
     def __init__(self, name: str, **ros: Any) -> None:
         super().__init__(name, **ros)
         given = self.parameters
-        run = RunSettings(given.object, self.rig, given.record, json.loads(given.nodes))
+        nodes = json.loads(given.nodes)
+        tuning_file = nodes.get("camera", {}).get("tuning")
+        tuning = settings.read_mapping(tuning_file) if tuning_file else {}
+        run = RunSettings(given.object, self.rig, given.record, tuning, nodes)
         self.recorder = Recorder(
             Path(given.out) / "bag", run, interface.DEPTH_FRAME, given.gigabytes_per_hour
         )

@@ -1,4 +1,4 @@
-"""Reading a bag from anywhere, without ROS: a folder or one file, split, compressed or cut short."""
+"""Reading any bag without ROS: a folder or one file, split, compressed or cut short."""
 
 import re
 import struct

@@ -18,6 +18,7 @@ class RunSettings(settings.Settings):
     object: str = ""
     rig: Rig = field(default_factory=Rig)
     record: str = "all"
+    tuning: dict[str, Any] = field(default_factory=dict)  # the tracker's, if not the defaults
     nodes: dict[str, dict[str, Any]] = field(default_factory=dict)  # each node's parameters
 
     def to_text(self) -> str:

@@ -68,7 +68,7 @@ class Mcap(Storage):
     def _list_topics(self) -> dict[str, Topic]:
         self._schemas: dict[int, records.Schema] = {}
         self._channels: dict[int, records.Channel] = {}
-        self._chunks: list[records.ChunkIndex] = []
+        self._chunks: list[tuple[int, tuple[int, ...]]] = []  # each one's offset and channels
         counts = self._read_summary() or Counter(m.channel_id for m in self._messages())
         topics: dict[str, Topic] = {}
         for id, channel in self._channels.items():
@@ -92,7 +92,9 @@ class Mcap(Storage):
         if not (summary and summary.statistics and summary.channels and summary.schemas):
             return {}
         self._schemas, self._channels = summary.schemas, summary.channels
-        self._chunks = summary.chunk_indexes
+        self._chunks = sorted(
+            (c.chunk_start_offset, tuple(c.message_index_offsets)) for c in summary.chunk_indexes
+        )
         return summary.statistics.channel_message_counts
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
@@ -129,10 +131,9 @@ class Mcap(Storage):
     ) -> Iterator[records.McapRecord]:
         if not self._chunks:
             yield from StreamReader(file, emit_chunks=True).records
-        for index in self._chunks:  # pass over the chunks that hold none of the channels
-            held = index.message_index_offsets
+        for offset, held in self._chunks:  # pass over the chunks that hold none of the channels
             if not held or any(channel in held for channel in channels):
-                file.seek(index.chunk_start_offset)
+                file.seek(offset)
                 yield next(StreamReader(file, skip_magic=True, emit_chunks=True).records)
 
     def _unpack(self, chunk: records.Chunk, end: int) -> list[records.McapRecord]:
@@ -148,7 +149,7 @@ class Mcap(Storage):
 class Sqlite(Storage):
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        # A killed recorder leaves its newest messages in a write-ahead log, which `immutable` skips.
+        # A killed recorder leaves messages in a write-ahead log, which `immutable` skips.
         mode = "mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1"
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?{mode}", uri=True)) as db:

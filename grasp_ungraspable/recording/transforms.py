@@ -40,10 +40,10 @@ def fixed_transforms(bag: Bag, repeated: bool = False) -> Tree:
     return {child: (edge[0], np.array(edge[1])) for child, edge in edges.items() if edge}
 
 
-def locate(bag: Bag, tree: Tree, frame: str) -> Array | None:
+def locate(bag: Bag, tree: Tree, frame: str, bases: tuple[str, ...] = BASE_FRAMES) -> Array | None:
     """T_base_frame through any chain, up or down the tree, or None if no chain joins them."""
     ancestors = _ancestors(bag, tree, frame.lstrip("/"))
-    for base in BASE_FRAMES:
+    for base in bases:
         for name, T_name_base in _ancestors(bag, tree, base).items():
             if name in ancestors:
                 return poses.inverse(T_name_base) @ ancestors[name]
