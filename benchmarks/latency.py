@@ -6,6 +6,7 @@ episode is cut short when the gripper closes. Run it on an idle computer.
 """
 
 import argparse
+import gc
 import json
 import os
 import shutil
@@ -40,9 +41,23 @@ class TimedTwin(TwinNode):
             publish(image)
 
         depth.publish = timed
+        self.stages = {"in the tracker": [], "to the pose": [], "to the delta": []}
+        self.subscribe(interface.CAMERA_STATUS, self._note_tracker)
+        self.subscribe(interface.OBJECT_POSE, lambda _: self._note_stage("to the pose"))
+        self.subscribe(interface.DELTA, lambda _: self._note_stage("to the delta"))
         self.subscribe(interface.TARGET, self._note_target)
         self.subscribe(interface.CONTROLLER_STATUS, self._note_phase)
         self.publisher(interface.READY).publish(String(data=name))
+
+    def _note_tracker(self, message):
+        if self.phase == "pivoting":
+            self.stages["in the tracker"].append(
+                messages.read_status(message).number("milliseconds")
+            )
+
+    def _note_stage(self, stage):
+        if self.phase == "pivoting" and self.sent:
+            self.stages[stage].append((time.perf_counter() - self.sent) * 1000)
 
     def _note_target(self, message):
         if self.phase == "pivoting" and self.sent and message.pose != self.last_target:
@@ -77,11 +92,12 @@ def measure(graph, steps):
         rclpy.init(args=["twin", *graph.ros_arguments("twin")])
         twin, executor = TimedTwin("twin"), rclpy.get_global_executor()
         executor.add_node(twin)
+        gc.freeze()  # as the nodes do
         while len(twin.milliseconds) < steps:
             if any(process.poll() is not None for process in others):
                 sys.exit("a node ended early")
-            executor.spin_once(timeout_sec=1.0)
-        return np.array(twin.milliseconds)
+            executor.spin_once()
+        return {**twin.stages, "to the arm": twin.milliseconds}
     finally:
         for process in others:
             process.send_signal(signal.SIGINT)
@@ -97,11 +113,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         hurried = hurried_policy(Path(folder, "policy"))
         options = runs.TwinOptions(policy=hurried, out=folder, episodes=0, frame_rate=FRAME_RATE)
-        milliseconds = measure(runs.twin_graph(options), args.steps)
-    median, p90, p99 = np.percentile(milliseconds, (50, 90, 99))
-    print(f"{len(milliseconds)} steps, 640x576 depth to arm command, in ms:")
-    print(f"median {median:.1f}, p90 {p90:.1f}, p99 {p99:.1f}, most {milliseconds.max():.1f}")
-    return bool(p99 >= TARGET_MS)
+        stages = measure(runs.twin_graph(options), args.steps)
+    print(f"{args.steps} steps, ms from a 640x576 frame: median, 90th and 99th percentile, most")
+    for stage, times in stages.items():
+        print(f"{stage:15}", *(f"{t:6.1f}" for t in np.nanpercentile(times, (50, 90, 99, 100))))
+    return bool(np.percentile(stages["to the arm"], 99) >= TARGET_MS)
 
 
 if __name__ == "__main__":

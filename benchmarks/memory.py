@@ -1,4 +1,4 @@
-"""Resident memory over an hour of episodes: every node in one process, recording, on simulated time."""
+"""Resident memory over an hour of episodes, with every node in one process and recording."""
 
 import argparse
 import io

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
 from rclpy.client import Client
 from rclpy.node import Node
-from rclpy.publisher import Publisher
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import Trigger
 
 from grasp_ungraspable.core import settings
@@ -69,19 +71,32 @@ class GraphNode(Node):
         return self.get_clock().now().nanoseconds / 1e9
 
     def publisher(self, topic: Topic) -> Publisher:
-        return self.create_publisher(message_type(topic), topic.name, qos(topic))
+        # rclpy's default event handlers only log QoS mismatches, yet double the cost of each wait.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(
+            message_type(topic), topic.name, qos(topic), event_callbacks=events
+        )
 
     def subscribe(self, topic: Topic, callback: Callable[[Any], object], raw: bool = False) -> None:
         """With `raw`, the callback gets the serialized bytes."""
-        kind, name = message_type(topic), self.resolve_topic_name(topic.name)
-        reliable = self.create_subscription(kind, name, callback, qos(topic), raw=raw)
+        name = self.resolve_topic_name(topic.name)
+        events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        create = partial(
+            self.create_subscription,
+            message_type(topic),
+            name,
+            callback,
+            raw=raw,
+            event_callbacks=events,
+        )
+        reliable = create(qos(topic))
 
         def match_publishers() -> None:
             """Best effort loses most large images, so it is only for drivers that insist."""
             offers = [p.qos_profile.reliability for p in self.get_publishers_info_by_topic(name)]
             if ReliabilityPolicy.BEST_EFFORT in offers:
                 self.destroy_subscription(reliable)
-                self.create_subscription(kind, name, callback, qos(topic, True), raw=raw)
+                create(qos(topic, best_effort=True))
                 timer.cancel()
 
         if topic.sensor:

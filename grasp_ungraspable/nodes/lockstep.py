@@ -111,9 +111,6 @@ class Lockstep:
         arguments = self.graph.ros_arguments(name)
         node = kind(name, context=self._context, cli_args=arguments, enable_rosout=False)
         stack.callback(node.destroy_node)
-        for handler in list(node.waitables):  # they only log QoS mismatches, yet halve the speed
-            node.remove_waitable(handler)
-            stack.callback(node.add_waitable, handler)
         if name in self.graph.nodes:
             self.executor.add_node(node)
         return node

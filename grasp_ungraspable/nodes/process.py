@@ -1,5 +1,7 @@
 """Running a node as a process of its own."""
 
+import gc
+import os
 import signal
 import sys
 import threading
@@ -9,6 +11,8 @@ from contextlib import ExitStack
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import graph, interface
 from grasp_ungraspable.nodes.interruption import interruption
+
+_BYSTANDERS = ("recorder", "trial", "markers", "viewer")  # they give way to the control path
 
 
 def main(name: str, argv: Sequence[str]) -> int:
@@ -25,10 +29,13 @@ def main(name: str, argv: Sequence[str]) -> int:
 
 def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
     import rclpy  # only now that Ctrl-C cannot break into an import
+    from rclpy.clock import Clock, ClockType
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
     from std_msgs.msg import String
 
+    if name in _BYSTANDERS:
+        os.nice(10)
     kind = graph.node_class(name)
     with ExitStack() as stack:
         rclpy.init(args=[name, *argv], signal_handler_options=SignalHandlerOptions.NO)
@@ -39,9 +46,11 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
         stack.callback(executor.shutdown)
         stack.callback(node.close)
         executor.add_node(node)
+        gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
         node.publisher(interface.READY).publish(String(data=name))
+        node.create_timer(0.1, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
         while not (node.finished or interrupted.is_set()):
-            executor.spin_once(timeout_sec=0.1)
+            executor.spin_once()  # the timer above bounds the wait, and costs less than a timeout
 
 
 if __name__ == "__main__":
