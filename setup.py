@@ -48,6 +48,7 @@ setup(
         "rosbags>=0.10.10,<0.12",
         "ruamel.yaml>=0.17,<0.20",
         "scipy>=1.11,<2",
+        "threadpoolctl>=3.1,<4",
         "tqdm>=4.60,<5",
         "zstandard>=0.20,<1",
     ],
@@ -58,7 +59,8 @@ setup(
         ],
         "train": ["torch>=2.4,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
         "franky": ["franky-control>=2,<3"],
-        "test": ["pytest", "hypothesis", "ruff", "mypy", "import-linter"],
+        "cluster": ["ray>=2.40,<3"],
+        "test": ["stable-baselines3", "psutil", "pytest", "hypothesis", "ruff", "mypy", "import-linter"],
         "test-drivers": [  # franky's simulator, and what compiles the frankapy stand-in's messages
             "franky-control==2.0.0",
             "franky-sim==1.0.4",
