@@ -25,10 +25,17 @@ import pivots
 SIZES = {"640x576": None, "1280x720": (Lens(610.0, 610.0, 639.5, 359.5), (720, 1280))}
 
 
-def timed(update, millimetres, *more):
-    began = time.process_time()
-    result = update(to_metres(millimetres), *more)
-    return 1000 * (time.process_time() - began), result
+def run(cases, reset, update):
+    """The CPU milliseconds and the error in metres for each case."""
+    rows = []
+    for millimetres, joints, guess, T_true in cases:
+        reset(guess)
+        depth = to_metres(millimetres)
+        began = time.process_time()
+        T = update(depth, joints)
+        spent = 1000 * (time.process_time() - began)
+        rows.append((spent, np.inf if T is None else poses.distance(T, T_true)[0]))
+    return np.array(rows).T
 
 
 def measure(name, frames, rng):
@@ -36,18 +43,19 @@ def measure(name, frames, rng):
     camera = DepthCamera(rig, BOX_0, int(rng.integers(2**31)), optics=SIZES[name])
     lens, T_base_camera = camera.lens, camera.T_base_camera
     tracker = Tracker(BOX_0, lens.camera_matrix, T_base_camera, lens.distortion, rig.bin)
-    paper, rows = PaperICP(BOX_0, lens, T_base_camera), []
-    for joints, T_true in pivots.pivot(BOX_0, frames, side=rng.uniform(-0.02, 0.02)):
-        depth, guess = camera.render(joints, T_base_object=T_true), pivots.perturbed(T_true, rng)
-        tracker.reset()
-        finding, found = timed(tracker.update, depth, joints)
-        paper.reset(guess)
-        theirs, T_paper = timed(paper.update, depth)
-        tracker.reset(guess)
-        ours, estimate = timed(tracker.update, depth, joints)
-        off = poses.distance(estimate.T_base_object, T_true)[0] if estimate else np.inf
-        rows.append((ours, theirs, off, poses.distance(T_paper, T_true)[0], finding, bool(found)))
-    ours, theirs, our_error, their_error, finding, found = np.array(rows).T
+    paper = PaperICP(BOX_0, lens, T_base_camera)
+    cases = [
+        (camera.render(joints, T_base_object=T), joints, pivots.perturbed(T, rng), T)
+        for joints, T in pivots.pivot(BOX_0, frames, side=rng.uniform(-0.02, 0.02))
+    ]
+
+    def track(depth, joints):
+        estimate = tracker.update(depth, joints)
+        return estimate and estimate.T_base_object
+
+    finding, found = run(cases, lambda _: tracker.reset(), track)
+    ours, our_error = run(cases, tracker.reset, track)
+    theirs, their_error = run(cases, paper.reset, lambda depth, _: paper.update(depth))
     print(f"{name}, {frames} frames")
     for method, spent, off in (("tracker", ours, our_error), ("paper's ICP", theirs, their_error)):
         print(
@@ -56,7 +64,7 @@ def measure(name, frames, rng):
         )
     print(f"  {theirs.mean() / ours.mean():.0f} times less CPU (target 40)")
     print(
-        f"  with no guess: found {found.sum():.0f}, in {finding.mean():.0f} ms on average and "
+        f"  with no guess: found {np.sum(found < 0.005)}, in {finding.mean():.0f} ms on average and "
         f"{finding.max():.0f} ms at most (target 500)"
     )
 

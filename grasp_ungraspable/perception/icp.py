@@ -7,7 +7,9 @@ distance. What is left is the object's own points, and Open3D's ICP finishes on 
 Pairs are (3, 3, n) in the object's frame: seen points, template points, and weighted normals.
 """
 
+import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import open3d as o3d
@@ -22,15 +24,14 @@ o3d.utility.set_max_threads(1)
 _registration = o3d.pipelines.registration
 _POINT_TO_PLANE = _registration.TransformationEstimationPointToPlane()
 _FINISH = _registration.ICPConvergenceCriteria(0, 0, max_iteration=1)
+_STAY = np.eye(4)
 
 GATE = 0.008  # the last and smallest distance at which points are paired
 _ROUNDS = 12
-_SETTLED = 0.004
+_ENOUGH = 4.0  # pairs that hold the object in its least held direction
+_SETTLED = 0.005  # a step that moves no corner further than this is the last
 _OUTLINE_WEIGHT = 1.5
 _CORNER = 0.05  # multipath makes a surface read deep up to this far from an inside corner
-# Pairs that already agree, all round the object. They hold still whatever nothing else holds.
-_ANCHORS = surfaces.sphere(12).T
-_ANCHOR_NORMALS = 0.15 * unit(_ANCHORS + 2 * cross(_ANCHORS, _ANCHORS[[1, 2, 0], ::-1]))
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ class Matches:
         """From camera-frame samples, and T_object_camera."""
         points, normals = moved(T, points), T[:3, :3] @ normals
         index = template.nearest(points, normals)
-        nearest, facing = template.points.take(index, axis=1), template.normals.take(index, axis=1)
+        nearest, facing = template.surface.take(index, axis=2)
         apart = points - nearest
         height = dot(apart, facing)
         aside = np.maximum(dot(apart, apart) - height * height - template.cell**2, 0)
-        visible = dot(T[:3, 3:] - nearest, facing) > outline.GRAZING * np.linalg.norm(T[:3, 3])
+        visible = dot(T[:3, 3:] - nearest, facing) > outline.GRAZING * math.hypot(*T[:3, 3])
         return cls(points, normals, index, facing, height, aside, dot(normals, facing) * visible)
 
     def pairs(self, gate: float, trust: Array | float = 1.0) -> Array:
@@ -71,51 +72,55 @@ class Alignment:
     matches: Matches
     pairs: Array  # those that the last step used
     outline_offsets: Array
-    settled: bool  # whether that step was small
 
 
 def align(view: View, template: Template, guess: Array, samples: int, up: Array) -> Alignment:
     """`guess` is T_camera_object, within about REACH of the truth. `up` is in camera axes."""
-    T_object_camera, gate = inverse(guess), REACH
     surface = _sample(view, template, guess, samples)
-    half = surface.points[:, ::2].copy(), surface.normals[:, ::2].copy()
-    anchors = (template.radius + 6 * GATE) * _ANCHORS
-    anchors = np.array([anchors, anchors, _ANCHOR_NORMALS])
+    T_object_camera = _approach(view, template, surface, inverse(guess))
+    looks_down = up[2] < 0  # or it sees no floor
+    for _ in range(3):
+        matches = Matches.of(surface.points, surface.normals, template, T_object_camera)
+        trust = _trust(matches, template, T_object_camera[:3, :3] @ up) if looks_down else 1.0
+        edges = outline.match(view, template, T_object_camera, GATE, view.robot)
+        pairs = np.concatenate([matches.pairs(GATE * view.grain, trust), _weighted(edges, GATE)], 2)
+        clouds = _clouds(template, pairs)
+        result = _registration.registration_icp(*clouds, GATE, _STAY, _POINT_TO_PLANE, _FINISH)
+        step = result.transformation
+        T_object_camera = step @ T_object_camera
+        if _motion(step, template) < _SETTLED:
+            break
+    shift = dot(moved(step, matches.points) - matches.points, matches.facing)
+    offsets = dot(moved(step, edges[0]) - edges[1], edges[2])
+    matches = replace(matches, height=matches.height + shift)
+    return Alignment(inverse(T_object_camera), matches, pairs, offsets)
 
+
+def _approach(view: View, template: Template, surface: Surface, T_object_camera: Array) -> Array:
+    """The first stage, on every other sample."""
+    half, gate = (surface.points[:, ::2].copy(), surface.normals[:, ::2].copy()), REACH
     for turn in range(_ROUNDS):
+        pairs = [Matches.of(*half, template, T_object_camera).pairs(max(gate, GATE * view.grain))]
+        # The outline is dear, and three faces in view do without it.
         if turn % 4 == 0:
-            edges = outline.match(view, template, T_object_camera, min(3 * gate, 0.036))
-        faces = Matches.of(*half, template, T_object_camera).pairs(max(gate, GATE * view.grain))
-        pairs = np.concatenate([faces, _weighted(edges, gate), anchors], axis=2)
-        in_order = o3d.utility.Vector2iVector(
-            (np.arange(2 * pairs.shape[2], dtype=np.int32) // 2).reshape(-1, 2)
-        )
-        step = _POINT_TO_PLANE.compute_transformation(*_clouds(pairs), in_order)
-        T_object_camera, edges[0] = step @ T_object_camera, moved(step, edges[0])
+            enough = np.linalg.eigvalsh(pairs[0][2] @ pairs[0][2].T)[0] > _ENOUGH
+            edges = (
+                None
+                if enough
+                else outline.match(view, template, T_object_camera, min(3 * gate, 0.036))
+            )
+        clouds = _clouds(template, *pairs, *([] if edges is None else [_weighted(edges, gate)]))
+        index = np.arange(2 * len(clouds[0].points), dtype=np.int32) // 2
+        in_order = o3d.utility.Vector2iVector(index.reshape(-1, 2))
+        step = _POINT_TO_PLANE.compute_transformation(*clouds, in_order)
+        T_object_camera = step @ T_object_camera
+        if edges is not None:
+            edges[0] = moved(step, edges[0])
         motion = _motion(step, template)
-        if gate < REACH and motion < 0.002:
+        if turn and motion < _SETTLED / 2:
             break
         gate = max(GATE, gate / 2, min(2 * motion, 0.8 * gate))
-
-    matches = Matches.of(surface.points, surface.normals, template, T_object_camera)
-    looks_down = up[2] < 0  # or it sees no floor
-    trust = _trust(matches, template, T_object_camera[:3, :3] @ up) if looks_down else 1.0
-    faces = matches.pairs(GATE * view.grain, trust)
-    edges = outline.match(view, template, T_object_camera, GATE, view.robot)
-    pairs = np.concatenate([faces, _weighted(edges, GATE)], axis=2)
-    clouds = _clouds(np.concatenate([pairs, anchors], axis=2))
-    step = _registration.registration_icp(
-        *clouds, GATE, np.eye(4), _POINT_TO_PLANE, _FINISH
-    ).transformation
-    shift = dot(moved(step, matches.points) - matches.points, matches.facing)
-    matches = replace(matches, height=matches.height + shift)
-    return Alignment(
-        inverse(step @ T_object_camera),
-        matches,
-        pairs,
-        dot(moved(step, edges[0]) - edges[1], edges[2]),
-        _motion(step, template) < _SETTLED,
-    )
+    return T_object_camera
 
 
 def _motion(step: Array, template: Template) -> float:
@@ -127,7 +132,7 @@ def _sample(view: View, template: Template, guess: Array, samples: int) -> Surfa
     corners = template.corners + np.sign(template.corners) * REACH / 2
     pixels = view.grid(moved(guess, corners), samples).ravel()
     near = np.abs(moved(inverse(guess), view.points(pixels))) < template.size[:, None] / 2 + REACH
-    return view.surface(pixels[near[0] & near[1] & near[2]])
+    return view.surface(pixels[near[0] & near[1] & near[2]], guess[2, 3])
 
 
 def _trust(matches: Matches, template: Template, up: Array) -> Array:
@@ -144,7 +149,17 @@ def _weighted(edges: Array, gate: float) -> Array:
     return pairs.compress(weight > 0, axis=2)
 
 
-def _clouds(pairs: Array) -> tuple[o3d.geometry.PointCloud, o3d.geometry.PointCloud]:
+@lru_cache(maxsize=4)
+def _anchors(radius: float) -> Array:
+    """Weak pairs that already agree, all round the object. They hold what nothing else holds."""
+    out = surfaces.sphere(12).T
+    points = (radius + 6 * GATE) * out
+    return np.array([points, points, 0.15 * unit(out + 2 * cross(out, out[[1, 2, 0], ::-1]))])
+
+
+def _clouds(template: Template, *sets: Array) -> tuple[o3d.geometry.PointCloud, ...]:
+    """Open3D's source and target, from sets of pairs."""
+    pairs = np.concatenate([*sets, _anchors(template.radius)], axis=2)
     seen, target, normals = map(o3d.utility.Vector3dVector, pairs.transpose(0, 2, 1).copy())
     clouds = o3d.geometry.PointCloud(seen), o3d.geometry.PointCloud(target)
     clouds[1].normals = normals

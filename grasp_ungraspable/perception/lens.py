@@ -12,6 +12,7 @@ from grasp_ungraspable.core.poses import Array
 
 MAX_PIXELS = 4096 * 3072
 _WIDEST = 2.0  # the tangent of the widest angle off the axis that a distortion model is good for
+_STEPS = 8192
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Lens:
     def project(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
         """The column and row of camera-frame points, far outside any image if behind."""
         ahead = np.maximum(z, 1e-6)
-        x, y = np.where(z > 1e-6, x, 1.0) / ahead, y / ahead
+        x, y = (x + (ahead - z)) / ahead, y / ahead
         if any(self.distortion):
-            gain = self._gain(np.minimum(x * x + y * y, _reach(self)))
-            dx, dy = self._tangential(x, y)
-            x, y = x * gain + dx, y * gain + dy
+            r2, (p1, p2) = np.fmin(x * x + y * y, _WIDEST**2), self.distortion[2:4]
+            gain = _gains(self).take((r2 * _STEPS).astype(np.intp)) + 2 * p1 * y + 2 * p2 * x
+            x, y = x * gain + p2 * r2, y * gain + p1 * r2
         return self.fx * x + self.cx, self.fy * y + self.cy
 
     def rays(self, shape: tuple[int, ...]) -> Array:
@@ -80,6 +81,13 @@ def _reach(lens: Lens) -> float:
     r = np.linspace(0, _WIDEST, 2001)
     folds = np.flatnonzero(~(np.diff(r * lens._gain(r * r)) > 0))
     return float(r[folds[0] if len(folds) else -1] ** 2)
+
+
+@lru_cache(maxsize=8)
+def _gains(lens: Lens) -> Array:
+    """The radial distortion as a table by squared radius, good to a hundredth of a pixel."""
+    r2 = (np.arange(_WIDEST**2 * _STEPS + 1) + 0.5) / _STEPS
+    return lens._gain(np.minimum(r2, _reach(lens))).astype(np.float32)
 
 
 @lru_cache(maxsize=4)

@@ -27,7 +27,7 @@ _STRAY = 0.01
 class Tuning(Settings):
     """The tracker's settings. The limits are on the fields of `Fit`."""
 
-    samples: int = 1500  # pixels read round the object in each frame
+    samples: int = 1200  # pixels read round the object in each frame
     robot_margin: float = 0.006  # points this near the arm are the arm's, metres
     min_seen: float = 0.2
     max_conflict: float = 0.06

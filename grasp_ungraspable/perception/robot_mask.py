@@ -1,13 +1,17 @@
 """Which points are the robot's own."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import open3d as o3d
-from scipy.spatial import ConvexHull
 
-from grasp_ungraspable.core import description, poses
+from grasp_ungraspable.core import description
 from grasp_ungraspable.core.poses import Array
+
+# Each part is bounded by a plane in each of these directions, in its own frame.
+_DIRECTIONS = np.array([d for d in product((-1.0, 0.0, 1.0), repeat=3) if any(d)])
+_DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True)
 
 
 @cache
@@ -18,11 +22,10 @@ def part_vertices(name: str) -> Array:
 
 
 @cache
-def _bounds() -> tuple[Array, Array, list[Array]]:
-    """Each part's bounding box, as a centre and half sizes, and the planes of its hull."""
-    vertices = [part_vertices(name) for name in description.PARTS]
-    low, high = np.array([(v.min(axis=0), v.max(axis=0)) for v in vertices]).swapaxes(0, 1)
-    return (low + high) / 2, (high - low) / 2, [ConvexHull(v).equations for v in vertices]
+def _extents() -> Array:
+    """How far each part reaches in each direction: (parts, directions, 1)."""
+    reach = [(part_vertices(name) @ _DIRECTIONS.T).max(axis=0) for name in description.PARTS]
+    return np.array(reach)[..., None]
 
 
 class RobotMask:
@@ -31,24 +34,18 @@ class RobotMask:
     def __init__(
         self, joints: Array, gripper_width: float, T_camera_base: Array, margin: float
     ) -> None:
-        T_camera_parts = T_camera_base @ description.part_poses(joints, gripper_width)
-        self._T_parts_camera, self._margin = poses.inverse(T_camera_parts), margin
+        T = T_camera_base @ description.part_poses(joints, gripper_width)
+        normals = _DIRECTIONS @ T[:, :3, :3].swapaxes(1, 2)
+        self._normals = normals.astype(np.float32)
+        self._limits = (normals @ T[:, :3, 3:] + _extents() + margin).astype(np.float32)
 
     def covers(self, points: Array) -> Array:
         """For camera-frame points (3, n)."""
-        covered = np.zeros(points.shape[1], bool)
-        if not covered.size:
-            return covered
-        centres, halves, planes = _bounds()
-        R, shift = self._T_parts_camera[:, :3, :3], self._T_parts_camera[:, :3, 3]
-        low, high = points.min(axis=1), points.max(axis=1)
-        reach = halves + self._margin
-        apart = np.abs(R @ (low + high) / 2 + shift - centres) - np.abs(R) @ (high - low) / 2
-        for part in np.flatnonzero((apart < reach).all(axis=1)):
-            local = R[part] @ points + shift[part, :, None]
-            boxed = np.abs(local - centres[part, :, None]) < reach[part, :, None]
-            near = np.flatnonzero(boxed[0] & boxed[1] & boxed[2])
-            if len(near):
-                heights = planes[part][:, :3] @ local[:, near] + planes[part][:, 3:]
-                covered[near[heights.max(axis=0) < self._margin]] = True
-        return covered
+        if not points.size:
+            return np.zeros(0, bool)
+        points = points.astype(np.float32)
+        low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+        least = self._normals @ (low + high) - np.abs(self._normals) @ (high - low)
+        near = (least < 2 * self._limits).all(axis=(1, 2))  # the parts that reach the points' box
+        inside = self._normals[near].reshape(-1, 3) @ points < self._limits[near].reshape(-1, 1)
+        return inside.reshape(-1, len(_DIRECTIONS), points.shape[1]).all(axis=1).any(axis=0)

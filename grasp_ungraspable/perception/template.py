@@ -16,7 +16,7 @@ from grasp_ungraspable.perception.view import cross, unit
 REACH = 0.04  # how far from a guess the object's surface can be and still be matched
 SIDES = np.vstack([np.eye(3), -np.eye(3)])
 _TURNS = poses.pose(rotation=Rotation.create_group("O").as_matrix().round())  # those of a cube
-_PROBES = 900
+_PROBES = 600
 _ROUND = 0.01  # the least sensitivity of a shape that is not round
 _SAME = 0.002  # edges that differ by less than this are alike
 
@@ -45,7 +45,8 @@ class Template:
         self.radius = float(np.linalg.norm(self.size)) / 2
         self.cell = float(np.prod(self.size + 2 * REACH) / 120_000) ** (1 / 3)
         points, normals = surface_of(shape, self.cell)
-        self.points, self.normals = points.T.copy(), normals.T.copy()
+        self.surface = np.array([points.T, normals.T])
+        self.points, self.normals = self.surface
         self.corners = (objects.CORNERS * self.size).T
         self.symmetries = (
             _TURNS[_change(_TURNS, self.size) <= _SAME] if self.is_box else np.eye(4)[None]

@@ -16,7 +16,7 @@ from grasp_ungraspable.perception.lens import MAX_PIXELS, Lens
 from grasp_ungraspable.perception.quality import TRACKING, Fit, Tuning
 from grasp_ungraspable.perception.robot_mask import RobotMask
 from grasp_ungraspable.perception.template import template_of
-from grasp_ungraspable.perception.view import MAX_DEPTH, View
+from grasp_ungraspable.perception.view import MAX_DEPTH, View, one_thread
 
 WAITING = "no frame yet"
 NO_DEPTH = f"the frame has no readings between 0 and {MAX_DEPTH:g} metres"
@@ -65,7 +65,7 @@ class Tracker:
     ) -> None:
         if not isinstance(shape, Box | Scan):
             raise InputError(f"the object must be a Box or a Scan, not {type(shape).__name__}")
-        require_within("depth_offset", depth_offset, -0.1, 0.1, "metres")
+        require_within("depth_offset", depth_offset, -0.05, 0.05, "metres")
         self.lens = Lens.from_matrix(camera_matrix, distortion)
         self.T_base_camera = poses.checked_pose("T_base_camera", T_base_camera)
         self.bin, self.tuning, self.template = bin, tuning or Tuning(), template_of(shape)
@@ -81,6 +81,7 @@ class Tracker:
         self.attempt: Estimate | None = None
         self.status = WAITING
 
+    @one_thread
     def update(
         self,
         depth: ArrayLike,
@@ -128,11 +129,11 @@ class Tracker:
 
     def _refine(self, view: View, T_base_guess: Array, anew: bool = True) -> Estimate:
         T_camera_object, up = self._T_camera_base @ T_base_guess, self.T_base_camera[2, :3]
-        for _ in range(3):  # again while it is still on its way
+        for _ in range(2):  # again if its faces fit but it has yet to slide along them
             alignment = icp.align(view, self.template, T_camera_object, self.tuning.samples, up)
             fit = quality.judge(view, self.template, alignment)
             T_camera_object = alignment.T_camera_object
-            if fit.seen < 0.5 or fit.spill > 0.3 or (alignment.settled and fit.stray < 0.2):
+            if fit.seen < 0.5 or fit.spill > 0.3 or fit.stray < 0.25:
                 break
         status = fit.verdict(self.tuning)
         if anew and status == TRACKING:

@@ -3,26 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.perception.lens import Lens
 from grasp_ungraspable.perception.robot_mask import RobotMask
 
-MAX_DEPTH = 20.0  # metres; anything further is no reading
+_MIN_DEPTH, MAX_DEPTH = 0.1, 20.0  # metres; anything else is no reading
 _NORMAL_SPAN = 0.004  # a normal comes from the pixels this far to each side
 _NOISE = 0.0013  # the standard deviation that the tracker's distances allow for
 _CREASE = 0.008  # a surface that bends this much over that span has no normal
+# On arrays this small, BLAS threads only burn CPU while they wait for more work.
+one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 def dot(a: Array, b: Array) -> Array:
-    product = a * b
-    return product[0] + product[1] + product[2]
+    return np.add.reduce(a * b)
 
 
 def cross(a: Array, b: Array) -> Array:
-    return np.array(
-        [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-    )
+    a, b = np.concatenate([a, a]), np.concatenate([b, b])
+    return a[1:4] * b[2:5] - a[2:5] * b[1:4]
 
 
 def unit(a: Array) -> Array:
@@ -30,7 +31,11 @@ def unit(a: Array) -> Array:
 
 
 def inverse(T: Array) -> Array:
-    return np.linalg.inv(T)  # for one pose, several times quicker than poses.inverse
+    """For one pose, several times quicker than `poses.inverse`."""
+    result = T.T.copy()
+    result[3, :3] = 0
+    result[:3, 3] = -T[:3, 3] @ T[:3, :3]
+    return result
 
 
 def moved(T: Array, points: Array) -> Array:
@@ -60,10 +65,9 @@ class View:
 
     def depth(self, pixels: Array) -> Array:
         """Metres, or 0 where there is no reading. Pixel -1 is outside the image."""
-        depth = self._depth.take(pixels).astype(float)
-        return np.where(
-            (depth > 0) & (depth < MAX_DEPTH) & (pixels >= 0), depth - self._offset, 0.0
-        )
+        depth = np.subtract(self._depth.take(pixels), self._offset, dtype=float)
+        depth[~((np.abs(depth - MAX_DEPTH / 2) < MAX_DEPTH / 2 - _MIN_DEPTH) & (pixels >= 0))] = 0
+        return depth
 
     def rays(self, pixels: Array) -> Array:
         return (
@@ -97,10 +101,14 @@ class View:
     def points(self, pixels: Array) -> Array:
         return self.rays(pixels) * self.depth(pixels)
 
-    def surface(self, pixels: Array) -> Surface:
-        """Those of these pixels that lie on a smooth surface which is not the robot's."""
+    def surface(self, pixels: Array, distance: float | None = None) -> Surface:
+        """Those of these pixels that lie on a smooth surface which is not the robot's.
+
+        `distance` is about how far away they all are, if that is known.
+        """
         self.grain = self._grain(pixels[::4])
-        span = _NORMAL_SPAN * self.grain * self.lens.fx / np.maximum(self.depth(pixels), 0.1)
+        away = np.maximum(self.depth(pixels) if distance is None else distance, _MIN_DEPTH)
+        span = _NORMAL_SPAN * self.grain * self.lens.fx / away
         steps = np.array([0, -1, 1, -self.columns, self.columns])[:, None]
         around = pixels + steps * np.maximum(span + 0.5, 1).astype(np.intp)
         patch = self.points(np.where((around >= 0) & (around < self._depth.size), around, -1))
