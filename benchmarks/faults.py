@@ -88,14 +88,16 @@ class Watch:
         return max([*stamps[away + 1], *self.commanded, 0.0])
 
 
-def episode(case, seed, folder):
+def episode(case, seed, folder, recover=True):
     rng = np.random.default_rng([seed, 1])
     outcome = Outcome(str(case), str(rng.choice(case.phases)))
     Rig(camera=Camera(mode="nfov_binned")).save(folder / "rig.yaml")
     options = {"rig": str(folder / "rig.yaml"), "out": str(folder), "autostart": False}
     graph = runs.twin_graph(runs.TwinOptions(**options, seed=seed, episodes=0), lockstep=True)
     with redirect_stdout(io.StringIO()), Lockstep(graph) as run:
-        _break_and_mend(run, case, rng, outcome)
+        watch = Watch(run, outcome)
+        if _break(watch, case, rng) and recover:
+            _recover(watch)
         run.executor.remove_node(run.nodes["trial"])  # its report is slow, and is not on trial
     outcome.require(min(outcome.joint_room, outcome.wall_room) > 0, "reached a limit or a wall")
     recorded = sum(1 for _ in Bag(folder).messages([f"/{interface.JOINT_STATES.name}"]))
@@ -103,9 +105,10 @@ def episode(case, seed, folder):
     return outcome
 
 
-def _break_and_mend(run, case, rng, outcome):
-    watch, sequencer = Watch(run, outcome), run.nodes["controller"].sequencer
-    twin = watch.twin
+def _break(watch, case, rng):
+    """Start an episode and sabotage it. Returns whether the arm was stopped."""
+    run, outcome, twin = watch.run, watch.outcome, watch.twin
+    sequencer = run.nodes["controller"].sequencer
     if outcome.phase == "homing":
         T_base_away = poses.pose(rng.uniform((-0.1, -0.1, 0.2), (0, 0.1, 0.25)))
         twin.reset(panda.solve_joints(T_base_away @ panda.tcp_pose(twin.home), twin.home))
@@ -114,7 +117,7 @@ def _break_and_mend(run, case, rng, outcome):
     if sequencer.phase != outcome.phase:  # the policy failed first, so this one does not count
         outcome.require(not sequencer.fault, f"stopped for no reason: {sequencer.fault}")
         outcome.phase = "unreached"
-        return
+        return False
     watch.until(rng.uniform(0.1, LATEST[outcome.phase]), lambda: sequencer.phase != outcome.phase)
     outcome.phase = sequencer.phase
 
@@ -133,9 +136,12 @@ def _break_and_mend(run, case, rng, outcome):
         outcome.require(outcome.after_start < AFTER_START + 1e-6, "held late after the start")
         outcome.require(outcome.after_detection < AFTER_DETECTION + 1e-6, "held late")
     sabotage.mend()
-    if not watch.errors:
-        return
+    return bool(watch.errors)
 
+
+def _recover(watch):
+    run, outcome, twin = watch.run, watch.outcome, watch.twin
+    sequencer = run.nodes["controller"].sequencer
     aloft, commands = twin.clearance > 0.02, len(watch.commanded)
     run.nodes["twin"].camera = None  # recovery must not need it
     watch.until(1)

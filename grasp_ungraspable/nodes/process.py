@@ -38,7 +38,10 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
         os.nice(10)
     kind = graph.node_class(name)
     with ExitStack() as stack:
-        rclpy.init(args=[name, *argv], signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            rclpy.init(args=[name, *argv], signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:
+            raise InputError(str(error).split(", at ")[0]) from None
         stack.callback(rclpy.try_shutdown)
         node = kind(name)
         stack.callback(node.destroy_node)
