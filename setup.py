@@ -58,6 +58,8 @@ setup(
             *(f"ros-jazzy-{p}==5.3.6" for p in ROS_PACKAGES),
         ],
         "train": ["torch>=2.4,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
+        "kinect": ["pyk4a-bundle==1.5.0", "numpy<2"],
+        "frankapy": ["autolab-core>=1.1,<2", "numba", "numpy-quaternion", "numpy<2"],
         "franky": ["franky-control>=2,<3"],
         "cluster": ["ray>=2.40,<3"],
         "test": ["stable-baselines3", "psutil", "pytest", "hypothesis", "ruff", "mypy", "import-linter"],
