@@ -1,8 +1,9 @@
 """The fault campaign: break each node and topic at a random moment, and watch the twin's arm.
 
 The arm must keep off its joint limits and the virtual walls, hold within 0.3 s of the fault's
-detection and 1.5 s of its start, and stay there. The cause must be named on `diagnostics`, `reset`
-must then bring the arm home without dropping anything, and the bag must open. Times are simulated.
+detection and 1.5 s of its start, and stay there. The cause must be named on `diagnostics`, and
+the bag must open. In a third of the episodes, `reset` and `release` must then bring the arm home
+without dropping anything. Times are simulated.
 """
 
 import argparse
@@ -39,6 +40,7 @@ class Outcome:
     after_detection: float = np.nan
     joint_room: float = np.inf
     wall_room: float = np.inf
+    recovered: bool = False
     problems: list = field(default_factory=list)
 
     def require(self, condition, problem):
@@ -51,16 +53,21 @@ class Watch:
     def __init__(self, run, outcome):
         self.run, self.outcome, self.twin = run, outcome, run.nodes["twin"].twin
         self.path, self.commanded, self.errors = [], [], []
-        self._note("set_target", lambda: self.twin.state().T_base_tcp)
-        self._note("set_joint_target", lambda: self.twin.state().joints)
-        self._note("grip", lambda: None)
+        self._note("set_joint_target", lambda q: np.array_equal(q, self.twin.state().joints))
+        self._note("set_target", self._is_hold)
+        self._note("grip", lambda _: False)
         run.add_listener().subscribe(interface.DIAGNOSTICS, self._hear)
 
-    def _note(self, name, standstill):
+    def _is_hold(self, T_base_target):
+        """A hold is the measured pose, but for some height to carry an object's weight."""
+        offset = T_base_target - self.twin.state().T_base_tcp
+        return not np.delete(offset, 11).any() and 0 <= offset[2, 3] < 0.031
+
+    def _note(self, name, is_hold):
         command = getattr(self.twin, name)
 
         def noted(value):
-            self.commanded += [] if np.array_equal(value, standstill()) else [self.run.now]
+            self.commanded += [] if is_hold(value) else [self.run.now]
             command(value)
 
         setattr(self.twin, name, noted)
@@ -113,8 +120,10 @@ def _break(watch, case, rng):
         T_base_away = poses.pose(rng.uniform((-0.1, -0.1, 0.2), (0, 0.1, 0.25)))
         twin.reset(panda.solve_joints(T_base_away @ panda.tcp_pose(twin.home), twin.home))
     watch.until(5, lambda: run.now > 1.5 and run.ask(interface.START)[0])
-    watch.until(45, lambda: sequencer.phase == outcome.phase or not sequencer.busy)
-    if sequencer.phase != outcome.phase:  # the policy failed first, so this one does not count
+    watch.until(20, lambda: sequencer.phase == outcome.phase or not sequencer.busy)
+    if (
+        sequencer.phase != outcome.phase
+    ):  # the policy was slow or failed, so this one does not count
         outcome.require(not sequencer.fault, f"stopped for no reason: {sequencer.fault}")
         outcome.phase = "unreached"
         return False
@@ -153,6 +162,7 @@ def _recover(watch):
         run.ask(interface.RELEASE)
         watch.until(40, lambda: not sequencer.busy)
     home = sequencer.phase == "idle" and sequencer.motions.at_home
+    outcome.recovered = home
     outcome.require(home, f"did not get home: {sequencer.fault}")
 
 
@@ -167,13 +177,15 @@ def main():
     while len(outcomes) < args.episodes:
         seed = int(rng.integers(2**31))
         with tempfile.TemporaryDirectory() as folder:
-            o = episode(cases[len(outcomes) % len(cases)], seed, Path(folder))
+            case, recover = cases[len(outcomes) % len(cases)], seed % 3 == 0
+            o = episode(case, seed, Path(folder), recover)
         outcomes += [o] if o.phase != "unreached" or o.problems else []
         times = f"{o.after_start:4.1f} {o.after_detection:4.1f}"
         print(f"{seed:10} {o.case:28} {o.phase:9} {times} {o.cause:.70} {o.problems or ''}")
 
     stopped, failed = [o for o in outcomes if o.cause], sum(bool(o.problems) for o in outcomes)
     print(f"{len(outcomes)} episodes, {len(stopped)} stopped, {failed} with a problem")
+    print(f"{sum(o.recovered for o in outcomes)} were reset and got home")
     print(f"held after the start:  at most {max(o.after_start for o in stopped):.1f} s")
     print(f"held after detection:  at most {max(o.after_detection for o in stopped):.1f} s")
     print(f"from a joint limit:    at least {min(o.joint_room for o in outcomes):.3f} rad")

@@ -1,6 +1,7 @@
 """Episodes, and a person's start, stop, reset and release, through the real nodes in lockstep."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from grasp_ungraspable.control.policy import Policy
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.nodes import interface, messages
+
+READY = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4  # where Franka's examples leave the arm
 
 
 def parts(run):
@@ -45,7 +48,7 @@ def test_launching_moves_nothing(twin_run):
 def test_a_trial_from_far_away_homes_lifts_survives_a_stop_and_releases(twin_run, tmp_path):
     run = twin_run(lambda nodes: None, episodes=1)
     sequencer, twin = parts(run)
-    twin.reset(np.array([0, -np.pi / 4, 0, -3 * np.pi / 4, 0, np.pi / 2, np.pi / 4]))
+    twin.reset(READY)
     run.run(0.5)
     finish(run, interface.START)
     assert sequencer.outcome == "lifted" and twin.clearance > lift.SUCCESS_CLEARANCE
@@ -129,6 +132,16 @@ def test_a_start_is_refused_by_name(twin_run, edit, cause):
     run = twin_run(lambda nodes: (nodes.pop("trial"), edit(nodes)))
     assert cause in refusal(run, interface.START)
     assert run.nodes["controller"].sequencer.motions.T_base_target is None
+
+
+def test_a_half_open_hand_is_not_lowered_onto_a_wall(twin_run):
+    run = twin_run(lambda nodes: (nodes.pop("trial"), nodes["twin"].update(frame_rate=0)))
+    twin = parts(run)[1]
+    twin.reset(READY)
+    twin.state = lambda: replace(type(twin).state(twin), gripper_width=0.04)
+    run.run(0.2)
+    assert "release" in refusal(run, interface.START)
+    assert "not over the bin" in refusal(run, interface.RELEASE)
 
 
 def test_giving_up_is_a_classified_failure_and_the_next_episode_starts(twin_run):

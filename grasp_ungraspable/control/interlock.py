@@ -19,6 +19,7 @@ MAX_FORCE = 60.0  # newtons, while tracking; the largest step pushes with 21
 CONTACT_FORCE = 20.0  # while moving in joint space, where nothing should be touched
 _FORCE_SECONDS = 0.05  # an impact's spike is shorter
 _RECOVERY_SECONDS = 5.0
+_MAX_SAG = 0.03  # of the hand under 0.9 kg
 _LEAST_JOINT_ROOM, _LEAST_WALL_ROOM = 0.02, 0.001
 
 
@@ -98,12 +99,12 @@ class Interlock:
         elif mode == "moving":
             self._driver.set_joint_target(self.state.joints)
         else:
-            self._send(self.state.T_base_tcp)
+            self._send(self._standstill(self.state))
 
     def rest(self, now: float) -> None:
         """Expect no more targets. With an object in hand the last one stays in force."""
-        carrying = self.mode == "tracking" and self.state and has_object(self.state.gripper_width)
-        if self.mode != "resting" and not carrying:
+        carrying = self.state and has_object(self.state.gripper_width)
+        if self.mode in ("moving", "guided") or not carrying:
             self._driver.rest()
         self.mode, self._rested = "resting", now
 
@@ -127,6 +128,13 @@ class Interlock:
     def _require_no_fault(self) -> None:
         if self.fault:
             raise InputError(f"the arm is stopped until reset: {self.fault}")
+
+    def _standstill(self, state: ArmState) -> Array:
+        """The measured pose, raised by as much as is carrying an object's weight."""
+        if self.T_base_target is None or not has_object(state.gripper_width):
+            return state.T_base_tcp
+        sag = np.clip(self.T_base_target[2, 3] - state.T_base_tcp[2, 3], 0, _MAX_SAG)
+        return poses.pose((0, 0, sag)) @ state.T_base_tcp
 
     def _send(self, T_base_target: Array) -> None:
         self.T_base_target = T_base_target

@@ -24,6 +24,7 @@ _ARRIVED = 0.03  # rad
 _GRIPPER_SECONDS = 7.0
 _WITHDRAWAL = 0.05  # along the fingers: more than they reach under an object
 _HEADROOM = 0.06
+_HAND_RADIUS = 0.12
 
 
 class Fault(Exception):
@@ -125,6 +126,13 @@ class Motions:
     def at_home(self) -> bool:
         home = self._senses.home
         return home is not None and np.abs(home - self._senses.arm.joints).max() < AT_HOME
+
+    @property
+    def over_bin(self) -> bool:
+        """Whether the hand could go straight down to the floor, clear of the near and side walls."""
+        (x, y), bin = self._senses.arm.T_base_tcp[:2, 3], self._rig.bin
+        between = bin.wall_x - bin.length + _HAND_RADIUS < x < bin.wall_x - _WITHDRAWAL
+        return bool(between and abs(y - bin.centre_y) < bin.width / 2 - _HAND_RADIUS)
 
     def go_home(self) -> Routine:
         """Draw the fingers from under the object, rise clear of it and the bin, and come down."""

@@ -87,6 +87,10 @@ class Sequencer:
             raise InputError(problem)
         if not self._senses.holds_object:
             raise InputError("the gripper holds nothing: `reset` sends the arm home")
+        if self._T_base_grasped is None and not self.motions.over_bin:
+            raise InputError(
+                "the hand is not over the bin's floor: guide it there, or open the gripper in Desk"
+            )
         self._begin("releasing", self._run_release())
         return "lowering the object, letting go and retreating"
 

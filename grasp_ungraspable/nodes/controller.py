@@ -172,6 +172,4 @@ class ControllerNode(GraphNode):
         )
         if text != self._said:
             self._said = text
-            self.get_logger().info(
-                f"stopped until `robot reset`: {text}" if sequencer.fault else text
-            )
+            self.get_logger().info(f"stopped: {text}" if sequencer.fault else text)

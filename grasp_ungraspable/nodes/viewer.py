@@ -24,6 +24,7 @@ class ViewerNode(GraphNode):
         self._window = mujoco.viewer.launch_passive(
             self._model, self._data, show_left_ui=False, show_right_ui=False
         )
+        self._window.opt.sitegroup[:] = 0
         view, bin = self._window.cam, self.rig.bin
         view.lookat = bin.wall_x - 0.25, bin.centre_y, bin.floor_z + 0.15
         view.distance, view.azimuth, view.elevation = 1.2, 75, -25
