@@ -30,7 +30,7 @@ def fit(view: View, rig: Rig) -> Result:
     points, normals = _scene(view, rig)
     level, facing_robot = points[normals[:, 2] > _FACING], points[normals[:, 0] < -_FACING]
     floor_z = _find_floor(level)
-    wall_x, height = _find_wall(facing_robot, points, floor_z)
+    wall_x, height = _find_wall(facing_robot, level, points, floor_z)
     bin = replace(rig.bin, wall_x=wall_x, floor_z=floor_z, wall_height=height)
     bin = _other_walls(bin, points, normals, rig.camera.position)
 
@@ -40,17 +40,9 @@ def fit(view: View, rig: Rig) -> Result:
     wall = wall[np.abs(wall[:, 2] - floor_z - 0.75 * height) < 0.25 * height]
     half = min(_HALF_WORKED, max(bin.width / 2 - _CORNER, 0.05))
     floor, wall = (p[np.abs(p[:, 1] - bin.centre_y) < half] for p in (floor, wall))
-    patches = _patches(floor, 0.08, "floor"), _patches(wall * (1, 1, 0), 0.055, "wall", axes=[1])
-    heights, depths = patches[0][:, 2], patches[1][:, 0]
-    # Each patch against the mean of the others.
-    floor_mm, wall_mm = (
-        1e3 * np.abs(v - v.mean()).max() * len(v) / (len(v) - 1) for v in (heights, depths)
-    )
-    slope = np.linalg.lstsq(
-        patches[0][:, :2] - patches[0][:, :2].mean(axis=0), heights - heights.mean(), rcond=None
-    )[0]
-    tilt = float(np.degrees(np.arctan(np.hypot(*slope))))
-    turn = -float(np.degrees(np.arctan(np.polyfit(patches[1][:, 1], depths, 1)[0])))
+    floor_z, floor_mm, floor_slope = _flatness(floor, "floor", across=[0, 1], normal=2, size=0.08)
+    wall_x, wall_mm, wall_slope = _flatness(wall, "wall", across=[1], normal=0, size=0.055)
+    tilt, turn = np.degrees(np.arctan([np.hypot(*floor_slope), -wall_slope[0]])).tolist()
 
     poor = ""
     if floor_mm > MAX_ERROR_MM:
@@ -63,9 +55,7 @@ def fit(view: View, rig: Rig) -> Result:
             f"the wall is {wall_mm:.0f} mm from square to the base, turned by {turn:+.1f} degrees "
             "about z: empty the bin, and turn it back"
         )
-    bin = replace(
-        bin, wall_x=round(depths.mean().item(), 5), floor_z=round(heights.mean().item(), 5)
-    )
+    bin = replace(bin, wall_x=wall_x, floor_z=floor_z)
     return Result(
         "bin",
         replace(rig, bin=bin),
@@ -116,15 +106,20 @@ def _find_floor(level: Array) -> float:
     return _centred(ahead[:, 2], heights[cells.argmax()])
 
 
-def _find_wall(facing_robot: Array, points: Array, floor_z: float) -> tuple[float, float]:
-    """The x and height of the nearest wide upright face: an object left in the bin is narrower."""
+def _find_wall(
+    facing_robot: Array, level: Array, points: Array, floor_z: float
+) -> tuple[float, float]:
+    """The x and height of the nearest wide face that stands on the floor. A box is narrower."""
+    reach = np.percentile(level[np.abs(level[:, 2] - floor_z) < _PLANE, 0], 99.5) + _CORNER
     x, y, z = facing_robot.T
-    low = facing_robot[(x > 0.45) & (np.abs(y) < 0.35) & (np.abs(z - floor_z - 0.08) < 0.065)]
+    low = facing_robot[
+        (x > 0.45) & (x < reach) & (np.abs(y) < 0.2) & (np.abs(z - floor_z - 0.08) < 0.065)
+    ]
     positions, cells = _planes(low[:, 0], low[:, 1:2], 0.02)
     if cells.max() < 7:
         raise InputError(
-            "the camera does not see the inside of the bin's far wall: move it towards the robot, "
-            "and run `calibrate camera`"
+            "the camera does not see the inside of the bin's far wall: empty the bin, or move "
+            "the camera towards the robot and run `calibrate camera`"
         )
     wall_x = _centred(low[:, 0], positions[np.argmax(cells >= 0.8 * cells.max())])
     on_wall = (np.abs(points[:, 0] - wall_x) < _PLANE) & (np.abs(points[:, 1]) < 0.15)
@@ -160,15 +155,23 @@ def _other_walls(bin: Bin, points: Array, normals: Array, eye: tuple[float, ...]
     return replace(bin, centre_y=round(centre, 4), width=round(width, 4), length=round(length, 4))
 
 
-def _patches(points: Array, size: float, name: str, axes: list[int] | None = None) -> Array:
-    """The median point of each square, or strip, that holds enough of them."""
-    cells = np.unique(np.floor(points[:, axes or [0, 1]] / size), axis=0, return_inverse=True)[
-        1
-    ].ravel()
+def _flatness(
+    points: Array, name: str, across: list[int], normal: int, size: float
+) -> tuple[float, float, Array]:
+    """A plane that is square to the base, from patches of this size: its place, error and slope.
+
+    The error, in mm, is the worst patch's from the others, or what the slope comes to if more.
+    """
+    cells = np.unique(np.floor(points[:, across] / size), axis=0, return_inverse=True)[1].ravel()
     full = np.flatnonzero(np.bincount(cells, minlength=1) >= max(_MIN_POINTS, len(points) / 50))
     if len(full) < 3:
         raise InputError(f"too little of the bin's {name} shows: empty it, and raise the hand")
-    return np.array([np.median(points[cells == cell], axis=0) for cell in full])
+    patches = np.array([np.median(points[cells == cell], axis=0) for cell in full])
+    offsets = patches - patches.mean(axis=0)
+    slope = np.linalg.lstsq(offsets[:, across], offsets[:, normal], rcond=0.1)[0]
+    held_out = np.abs(offsets[:, normal]).max() * len(full) / (len(full) - 1)
+    error = max(held_out, _HALF_WORKED * np.linalg.norm(slope))
+    return round(float(patches[:, normal].mean()), 5), 1e3 * float(error), slope
 
 
 def _picture(points: Array, floor: Array, wall: Array, bin: Bin) -> Figure:

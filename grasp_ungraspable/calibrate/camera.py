@@ -72,8 +72,10 @@ def fit(all_views: Sequence[View], rig: Rig) -> Result:
         step = _solve(matches, free=7 if reach < 0.02 else 6)  # the offset once the pose is near
         T, offset = poses.displace(T, step[:6]), offset + step[6]
 
-    shifts, spread = _hold_out(matches, T, rig.bin)
-    error_mm = 1e3 * float(np.hypot(np.sqrt(np.mean(shifts**2)), spread))
+    shifts, spread = _hold_out(views, matches, T, offset, rig.bin)
+    expected = np.array([np.isfinite(match.gaps).sum() > _MIN_POINTS for match in matches])
+    shifts[np.isnan(shifts) & expected] = _REACHES[0]  # or more; the rest saw something else move
+    error_mm = 1e3 * float(np.hypot(np.sqrt(np.nanmean(shifts**2)), spread))
     explained = float(np.concatenate([match.weights > 0 for match in matches]).mean())
     poor = ""
     if explained < _MIN_EXPLAINED or abs(offset) > MAX_OFFSET:
@@ -108,12 +110,8 @@ def check(view: View, rig: Rig) -> float:
     T, offset = rig.camera.T_base_camera, rig.camera.depth_offset
     pixels = np.flatnonzero(np.isfinite(view.depth))[::5]
     pixels = pixels[np.abs(_match(view, pixels, T, offset, 1.0).gaps) < 0.06]
-    shift = np.zeros(3)
-    for reach in _REACHES:
-        match = _match(view, pixels, poses.pose(shift) @ T, offset, reach)
-        shift = shift + _solve([match], free=3)[:3]
-    error_mm, found = 1e3 * float(np.linalg.norm(shift)), (match.weights > 0).sum()
-    if found < max(_MIN_POINTS, _MIN_EXPLAINED * len(pixels)):
+    error_mm = 1e3 * _misplacement(view, pixels, T, offset)
+    if np.isnan(error_mm):
         problem = "does not find the arm where it is (is the hand in view?)"
     elif error_mm > 2 * MAX_ERROR_MM:
         problem = f"puts the arm {error_mm:.0f} mm from where it is"
@@ -150,9 +148,21 @@ def _solve(matches: Sequence[_Match], free: int = 7) -> Array:
     return np.pad(-np.linalg.solve(H[:free, :free], g[:free]), (0, 7 - free))
 
 
-def _hold_out(matches: list[_Match], T: Array, bin: Bin) -> tuple[Array, float]:
-    """How far the arm is from where a fit without that view puts it, in each view, and the
-    jackknife's standard error of a point measured at the bin.
+def _misplacement(view: View, pixels: Array, T: Array, offset: float) -> float:
+    """How far the arm is seen from where this camera pose puts it; NaN if it is nowhere near."""
+    shift = np.zeros(3)
+    for reach in _REACHES:
+        match = _match(view, pixels, poses.pose(shift) @ T, offset, reach)
+        shift = shift - np.linalg.solve(match.H[:3, :3] + np.eye(3), match.g[:3])
+    found = (match.weights > 0).sum() >= max(_MIN_POINTS, np.isfinite(match.gaps).sum()) / 3
+    return float(np.linalg.norm(shift)) if found else np.nan
+
+
+def _hold_out(
+    views: list[View], matches: list[_Match], T: Array, offset: float, bin: Bin
+) -> tuple[Array, float]:
+    """Each view's misplacement by a fit without it, and the jackknife's standard error of a point
+    measured at the bin.
     """
     corners = np.repeat(poses.transform(poses.inverse(T), working_corners(bin)), 3, axis=0)
     at_bin = _jacobian(T, corners, np.tile(np.eye(3), (8, 1)))
@@ -160,19 +170,16 @@ def _hold_out(matches: list[_Match], T: Array, bin: Bin) -> tuple[Array, float]:
     for fold in range(_FOLDS):
         step = _solve([match for i, match in enumerate(matches) if i % _FOLDS != fold])
         moves.append((at_bin @ step).reshape(8, 3))
+        without = poses.displace(T, step[:6]), offset + step[6]
         for i in range(fold, len(matches), _FOLDS):
-            match = matches[i]
-            shift = np.linalg.solve(match.H[:3, :3] + np.eye(3), (match.g + match.H @ step)[:3])
-            # A view that is mostly out of reach is off by the reach at least.
-            lost = (match.weights > 0).mean() < _MIN_EXPLAINED / 2
-            shifts[i] = 2 * _REACHES[-1] if lost else np.linalg.norm(shift)
+            shifts[i] = _misplacement(views[i], matches[i].pixels[:1000], *without)
     return shifts, float(np.sqrt((_FOLDS - 1) * np.var(moves, axis=0).sum(axis=1).max()))
 
 
 def _picture(views: list[View], matches: list[_Match], numbers: list[int], shifts: Array) -> Figure:
     figure = Figure(figsize=(10, 5.5), layout="constrained")
     axes = figure.subplot_mosaic("abc;ddd", height_ratios=(2, 1))
-    order = np.argsort(shifts)
+    order = np.argsort(np.nan_to_num(shifts))
     for key, label, i in zip(
         "abc", ("best", "median", "worst"), order[[0, len(order) // 2, -1]], strict=True
     ):

@@ -67,7 +67,8 @@ class Calibration:
             figures |= twin.errors(result.part, result.rig, truth)
             line += f", and {figures['error_mm']:.1f} mm from the twin's hidden truth"
         self._summary["parts"][result.part] = figures = {k: round(v, 3) for k, v in figures.items()}
-        self._summary |= {k: figures[k] for k in ("held_out_mm", "error_mm") if k in figures}
+        for key in figures.keys() & {"held_out_mm", "error_mm"}:  # the worst part's
+            self._summary[key] = max(figures[key], self._summary.get(key, 0))
         self._say(line)
         if result.poor:
             raise InputError(f"the {result.part}'s calibration is not saved: {result.poor}")

@@ -42,8 +42,9 @@ class View:
         rays = self.lens.rays(self.depth.shape).reshape(-1, 3)
         return rays[pixels] * (self.depth.ravel()[pixels, None].astype(float) - offset)
 
-    def normals(self, pixels: Array, reach: int = 3) -> Array:
+    def normals(self, pixels: Array) -> Array:
         """Unit normals that face the camera, NaN near an edge."""
+        reach = max(round(self.lens.fx / 170), 1)  # pixels: about 6 mm at a metre
         last, columns = self.depth.size - 1, self.depth.shape[1]
         down, right = (
             self.points(np.minimum(pixels + step, last)) - self.points(np.maximum(pixels - step, 0))

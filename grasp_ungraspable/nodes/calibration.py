@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,7 @@ class RosStation(GraphNode):
         super().__init__(name, **ros)
         self._spin = spin
         self._samples: list[Sample] = []
-        self._images: deque[Any] = deque(maxlen=1)
-        self._tcps: deque[Any] = deque(maxlen=1)
-        self._info: Any = None
+        self._newest: dict[interface.Topic, Any] = {}
         self._arm = messages.Status()
         self._heard: float | None = None
         self._command: Callable[[], None] | None = None
@@ -47,11 +45,10 @@ class RosStation(GraphNode):
         self._targets = self.publisher(interface.TARGET)
         self._joint_targets = self.publisher(interface.JOINT_TARGET)
         self._rest, self._recover = map(self.client, (interface.ARM_REST, interface.ARM_RECOVER))
-        self.subscribe(interface.TCP_POSE, self._tcps.append)
+        for topic in (interface.TCP_POSE, interface.DEPTH_INFO, interface.DEPTH):
+            self.subscribe(topic, partial(self._keep, topic))
         self.subscribe(interface.JOINT_STATES, self._on_joints)
         self.subscribe(interface.ARM_STATUS, self._on_status)
-        self.subscribe(interface.DEPTH_INFO, lambda info: setattr(self, "_info", info))
-        self.subscribe(interface.DEPTH, self._images.append)
 
     def connect(self, confirm: Callable[[str], None]) -> None:
         """Wait for the arm, moving nothing. A latched fault is cleared only if a person agrees."""
@@ -95,9 +92,12 @@ class RosStation(GraphNode):
         self._heard = seen = began = self.now()
         while len(frames) < count:
             self._step()
-            image = self._images.pop() if self._images and self._info else None
-            if image and messages.stamp_of(image) >= began:
-                frames.append(read_image(image, self._info))
+            image, info = (
+                self._newest.pop(interface.DEPTH, None),
+                self._newest.get(interface.DEPTH_INFO),
+            )
+            if image and info and messages.stamp_of(image) >= began:
+                frames.append(read_image(image, info))
                 seen = self.now()
             if self.now() - seen > PATIENCE:
                 topic = self.resolve_topic_name(interface.DEPTH.name)
@@ -124,11 +124,14 @@ class RosStation(GraphNode):
                 raise InputError(problem)
             self._spin()
 
+    def _keep(self, topic: interface.Topic, message: Any) -> None:
+        self._newest[topic] = message
+
     def _on_status(self, message: Any) -> None:
         self._arm = messages.read_status(message)
 
     def _on_joints(self, message: Any) -> None:
-        if not self._tcps:
+        if interface.TCP_POSE not in self._newest:
             return
         joints, self._heard = messages.read_joints(message), self.now()
         speeds = dict(zip(message.name, message.velocity, strict=False))
@@ -138,7 +141,7 @@ class RosStation(GraphNode):
                 messages.stamp_of(message),
                 joints,
                 poses.checked_array("the joint state's velocity", velocities, (7,)),
-                messages.read_pose(self._tcps[0], "the arm's TCP pose"),
+                messages.read_pose(self._newest[interface.TCP_POSE], "the arm's TCP pose"),
                 messages.read_gripper_width(message),
             )
         )

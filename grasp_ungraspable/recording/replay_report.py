@@ -192,7 +192,7 @@ def _picture(replay: Replay, moment: Moment) -> Figure:
     for axis, up, title in zip(
         views, (2, 1), ("from the side: x, z", "from above: x, y"), strict=True
     ):
-        for points, colour in zip(clouds, ("tab:blue", "tab:red"), strict=True):
-            axis.plot(points[:, 0], points[:, up], ".", color=colour, ms=1.5, mew=0)
+        for points, colour, size in zip(clouds, ("tab:blue", "red"), (1.5, 3.5), strict=True):
+            axis.plot(points[:, 0], points[:, up], ".", color=colour, ms=size, mew=0)
         axis.set(title=title, aspect="equal", adjustable="datalim")
     return figure

@@ -32,9 +32,9 @@ class BagWriter:
     Any call raises OSError when the disk is full. `close` is safe after that.
     """
 
-    def __init__(self, folder: Path, part_bytes: int = PART_BYTES) -> None:
+    def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        self.folder, self._part_bytes = folder, part_bytes
+        self.folder = folder
         self.counts: Counter[str] = Counter()
         self._topics: dict[str, tuple[str, bool]] = {}
         self._latest: dict[str, bytes] = {}  # of each latched topic
@@ -72,7 +72,7 @@ class BagWriter:
         self._mcap.flush()
         if shutil.disk_usage(self.folder).free < RESERVE_BYTES:
             raise OSError(errno.ENOSPC, f"under {RESERVE_BYTES >> 20} MB is left on the disk")
-        if self._file.tell() > self._part_bytes:
+        if self._file.tell() > PART_BYTES:
             time = self._parts[-1]["last"]
             self._close_part()
             self._open_part()
