@@ -40,6 +40,7 @@ setup(
         "matplotlib>=3.7,<4",
         "mcap>=1.5,<2",
         "mujoco>=3.17,<5",
+        "numba>=0.60,<0.70",
         "numpy>=1.24,<3",
         "onnxruntime>=1.17,<2",
         "open3d-cpu>=0.20,<0.21",
