@@ -64,8 +64,8 @@ def measure(name, frames, rng):
         )
     print(f"  {theirs.mean() / ours.mean():.0f} times less CPU (target 40)")
     print(
-        f"  with no guess: found {np.sum(found < 0.005)}, in {finding.mean():.0f} ms on average and "
-        f"{finding.max():.0f} ms at most (target 500)"
+        f"  with no guess: found {np.sum(found < 0.005)}, in {finding.mean():.0f} ms on average "
+        f"and {finding.max():.0f} ms at most (target 500)"
     )
 
 

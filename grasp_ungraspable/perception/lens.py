@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,6 @@ from grasp_ungraspable.core.poses import Array
 
 MAX_PIXELS = 4096 * 3072
 _WIDEST = 2.0  # the tangent of the widest angle off the axis that a distortion model is good for
-_STEPS = 8192
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,16 @@ class Lens:
     def camera_matrix(self) -> Array:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
 
+    @property
+    def optics(self) -> tuple[float, ...]:
+        """Everything that `to_pixel` needs."""
+        return tuple(
+            map(float, (self.fx, self.fy, self.cx, self.cy, *self.distortion, _reach(self)))
+        )
+
     def project(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
         """The column and row of camera-frame points, far outside any image if behind."""
-        ahead = np.maximum(z, 1e-6)
-        x, y = (x + (ahead - z)) / ahead, y / ahead
-        if any(self.distortion):
-            r2, (p1, p2) = np.fmin(x * x + y * y, _WIDEST**2), self.distortion[2:4]
-            gain = _gains(self).take((r2 * _STEPS).astype(np.intp)) + 2 * p1 * y + 2 * p2 * x
-            x, y = x * gain + p2 * r2, y * gain + p1 * r2
-        return self.fx * x + self.cx, self.fy * y + self.cy
+        return to_pixel(x, y, z, self.optics)
 
     def rays(self, shape: tuple[int, ...]) -> Array:
         """Each pixel's point at a depth of 1, as read-only (rows, columns, 3)."""
@@ -65,29 +66,35 @@ class Lens:
         valid = np.isfinite(depth) & (depth > 0)
         return self.rays(depth.shape)[valid] * depth[valid, None]
 
-    def _gain(self, r2: Array) -> Array:
-        k1, k2, _, _, k3, k4, k5, k6 = self.distortion
-        return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
-
     def _tangential(self, x: Array, y: Array) -> tuple[Array, Array]:
         p1, p2 = self.distortion[2:4]
         shared, r2 = 2 * (p1 * y + p2 * x), x * x + y * y
         return shared * x + p2 * r2, shared * y + p1 * r2
 
 
+def to_pixel(x: Any, y: Any, z: Any, optics: tuple[float, ...]) -> tuple[Any, Any]:
+    """`Lens.project`, for arrays and, compiled, for single points."""
+    fx, fy, cx, cy, k1, k2, p1, p2, k3, k4, k5, k6, reach = optics
+    ahead = np.maximum(z, 1e-6)
+    x, y = (x + ahead - z) / ahead, y / ahead
+    r2 = np.minimum(x * x + y * y, reach)
+    gain = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+    gain += 2 * (p1 * y + p2 * x) * (r2 < reach)
+    return fx * (x * gain + p2 * r2) + cx, fy * (y * gain + p1 * r2) + cy
+
+
+def _radial(lens: Lens) -> tuple[Array, Array]:
+    """Radii at a depth of 1 and where they appear, up to where the distortion folds back."""
+    k1, k2, _, _, *rest = lens.distortion
+    r = np.linspace(1e-6, _WIDEST, 4000)
+    seen, _ = to_pixel(r, 0 * r, 1.0, (1, 1, 0, 0, k1, k2, 0, 0, *rest, np.inf))
+    end = np.append(np.diff(seen) > 0, False).argmin() + 1
+    return r[:end], seen[:end]
+
+
 @lru_cache(maxsize=8)
 def _reach(lens: Lens) -> float:
-    """The squared radius up to which the distortion does not fold back on itself."""
-    r = np.linspace(0, _WIDEST, 2001)
-    folds = np.flatnonzero(~(np.diff(r * lens._gain(r * r)) > 0))
-    return float(r[folds[0] if len(folds) else -1] ** 2)
-
-
-@lru_cache(maxsize=8)
-def _gains(lens: Lens) -> Array:
-    """The radial distortion as a table by squared radius, good to a hundredth of a pixel."""
-    r2 = (np.arange(_WIDEST**2 * _STEPS + 1) + 0.5) / _STEPS
-    return lens._gain(np.minimum(r2, _reach(lens))).astype(np.float32)
+    return float(_radial(lens)[0][-1] ** 2)
 
 
 @lru_cache(maxsize=4)
@@ -96,12 +103,11 @@ def _rays(lens: Lens, rows: int, columns: int) -> Array:
     seen_y = ((np.arange(rows)[:, None] - lens.cy) / lens.fy).astype(np.float32)
     x, y = seen_x, seen_y
     if any(lens.distortion):
-        r2 = np.linspace(0, _reach(lens), 4000)
-        gain = lens._gain(r2)
+        r, seen = _radial(lens)
         for _ in range(3):  # the radial part is inverted exactly, and the tangential part is small
             dx, dy = lens._tangential(x, y)
             x, y = seen_x - dx, seen_y - dy
-            shrink = np.interp(x * x + y * y, r2 * gain**2, gain).astype(np.float32)
+            shrink = np.interp(x * x + y * y, seen**2, seen / r).astype(np.float32)
             x, y = x / shrink, y / shrink
     rays = np.ones((rows, columns, 3), np.float32)
     rays[..., 0], rays[..., 1] = x, y

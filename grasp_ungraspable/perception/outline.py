@@ -6,63 +6,77 @@ Surfaces alone leave a box free to slide whenever the camera sees only one or tw
 import numpy as np
 
 from grasp_ungraspable.core.poses import Array
-from grasp_ungraspable.perception.robot_mask import RobotMask
-from grasp_ungraspable.perception.template import Template
-from grasp_ungraspable.perception.view import View, cross, dot, inverse, moved, unit
+from grasp_ungraspable.perception import compiled as c
+from grasp_ungraspable.perception.compiled import Image, Vector, compiled
+from grasp_ungraspable.perception.template import Edges
 
 GRAZING = 0.12  # a face that the camera sees at a smaller cosine gives no readings
-_MOST = 64  # points on the outline
-_HALF = 12  # samples to each side of one
+_HALF = 12  # readings to each side of a point on the outline
 _STEP = 0.012  # the least step in depth that ends an object
 _SLOPE = 4.0  # across a gap, depth must also grow this much faster than any surface that is seen
 _BLUR = 0.002  # how far an edge can be from the last reading before it
+_MOST = 80
 
 
-def match(
-    view: View,
-    template: Template,
-    T_object_camera: Array,
-    reach: float,
-    robot: RobotMask | None = None,
-) -> Array:
-    """Where the outline is seen, where the template has it, and the way out: (3, 3, n).
+@compiled
+def match(image: Image, edges: Edges, T_object_camera: Array, reach: float, grain: float) -> Array:
+    """Where the outline is seen, where the template has it, and the way out: (3, n, 3).
 
     All are in the object's frame. Parts that are hidden, or rest on something, have no match.
     """
-    T_camera_object = inverse(T_object_camera)
-    eye = T_object_camera[:3, 3]
-    cosines = (template.edge_sides @ eye - template.edge_offsets) / np.linalg.norm(eye)
-    facing = cosines > GRAZING
-    on = np.flatnonzero(facing[0] != facing[1])
-    on = on[:: len(on) // _MOST + 1]
-    edge = template.edge_points.take(on, axis=1)
-    outward = unit(cross(edge - eye[:, None], template.edge_tangents.take(on, axis=1)))
-    outward *= np.sign(dot(outward, template.edge_sides[:, on].sum(axis=0).T))
+    T, eye = c.inverse(T_object_camera), c.moved(T_object_camera, (0.0, 0.0, 0.0))
+    on, edge_on, count = np.empty(len(edges.points), np.intp), np.empty(len(edges.points)), 0
+    for i in range(len(edges.points)):
+        sight = c.unit(c.plus(eye, -1.0, c.row(edges.points, i)))
+        first, second = c.dot(sight, c.row(edges.first, i)), c.dot(sight, c.row(edges.second, i))
+        if (first > GRAZING) != (second > GRAZING):
+            on[count], edge_on[count], count = i, min(first, second), count + 1
 
-    # Read the depth along a short line across the outline at each point.
-    centre, across = moved(T_camera_object, edge), T_camera_object[:3, :3] @ outward
-    pitch = np.maximum(reach / _HALF, centre[2] / view.lens.fx)
-    column, row = view.project(np.array([centre, centre + pitch * across]).swapaxes(0, 1))
-    ticks = np.arange(-_HALF, _HALF + 1)[:, None]
-    pixels = view.pixels(*(at[0] + ticks * (at[1] - at[0]) for at in (column, row)))
-    depth, line = view.depth(pixels), np.arange(len(on))
+    pairs, n = np.empty((3, _MOST, 3)), 0
+    for k in range(0, count, count // _MOST + 1):
+        edge = c.row(edges.points, on[k])
+        out = c.unit(c.cross(c.plus(edge, -1.0, eye), c.row(edges.tangents, on[k])))
+        if c.dot(out, c.row(edges.first, on[k])) + c.dot(out, c.row(edges.second, on[k])) < 0:
+            out = c.scaled(out, -1.0)
+        least, most = _find_step(image, c.moved(T, edge), c.turned(T, out), reach, _STEP * grain)
+        # Within a wide band of holes, such as a projector's shadow, the edge could be anywhere.
+        # But holes where a face is seen edge on are that face, and begin at its edge.
+        offset = least if edge_on[k] > 0 else min(max(least, 0.0), most)
+        if offset != 0:
+            c.put(pairs[0], n, c.plus(edge, offset, out))
+            c.put(pairs[1], n, edge)
+            c.put(pairs[2], n, out)
+            n += 1
+    return pairs[:, :n].copy()
 
-    # The nearest step from the object's depth to something further, with any holes between.
-    last = np.maximum.accumulate((depth > 0) * (ticks + _HALF), axis=0)[:-1]
-    before = depth[last, line]
-    gap = (ticks[1:] + _HALF - last) * pitch
-    steps = depth[1:] - before > np.maximum(_STEP * view.grain, _SLOPE * np.minimum(gap, 3 * pitch))
-    steps &= np.abs(before - centre[2]) < _STEP * view.grain / 2 + reach
-    step = np.where(steps, np.abs(ticks[1:] - 0.5), np.inf).argmin(axis=0)
-    ends = pixels[(last[step, line], step + 1), line]
-    low, high = dot(view.rays(ends), across[:, None]) * centre[2]
 
-    # Within a wide band of holes, such as a projector's shadow, the edge could be anywhere.
-    blur = np.minimum((high - low) / 2, np.maximum(_BLUR, pitch))
-    offset = np.minimum(np.maximum(low + blur, 0), high - blur)
-    # But holes where a face is seen edge on are that face, and begin at its edge.
-    offset = np.where(cosines[:, on].min(axis=0) > 0, low + blur, offset)
-    found = steps[step, line] & (offset != 0)
-    if robot is not None:
-        found[found] = ~robot.covers(view.points(ends[0, found]))
-    return np.array([edge + offset * outward, edge, outward]).compress(found, axis=2)
+@compiled
+def _find_step(
+    image: Image, edge: Vector, out: Vector, reach: float, step: float
+) -> tuple[float, float]:
+    """Along a short line across the outline, the nearest step from the object's depth to something
+    further: the least and the most that it can be out from `edge`. Both are 0 if there is none.
+    """
+    pitch = max(reach / _HALF, edge[2] / image.optics[0])
+    u, v = c.to_pixel(*edge, image.optics)
+    next_u, next_v = c.to_pixel(*c.plus(edge, pitch, out), image.optics)
+    du, dv = next_u - u, next_v - v
+    inner, outer, last, before = 0, 2 * _HALF, 0, 0.0
+    for tick in range(-_HALF, _HALF + 1):
+        depth = c.reading(image, u + tick * du, v + tick * dv)
+        if depth == 0:
+            continue
+        steps = depth - before > max(step, _SLOPE * pitch * min(tick - last, 3))
+        ours = before > 0 and abs(before - edge[2]) < step / 2 + reach
+        if steps and ours and abs(tick - 0.5) < abs(outer - 0.5):
+            inner, outer = last, tick
+        last, before = tick, depth
+    if outer > _HALF:
+        return 0.0, 0.0
+    inside = u + inner * du, v + inner * dv
+    if c.is_robot(image.robot, c.point(image, *inside, c.reading(image, *inside))):
+        return 0.0, 0.0
+    low = c.dot(c.point(image, *inside, edge[2]), out)
+    high = c.dot(c.point(image, u + outer * du, v + outer * dv, edge[2]), out)
+    blur = min((high - low) / 2, max(_BLUR, pitch))
+    return low + blur, high - blur

@@ -11,9 +11,10 @@ import numpy as np
 from grasp_ungraspable.core.errors import require_within
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.settings import Settings
-from grasp_ungraspable.perception.icp import Alignment
-from grasp_ungraspable.perception.template import Template, plane_rows
-from grasp_ungraspable.perception.view import View, dot, inverse, moved, unit
+from grasp_ungraspable.perception import compiled as c
+from grasp_ungraspable.perception.compiled import Image, compiled
+from grasp_ungraspable.perception.icp import ALIKE, Alignment
+from grasp_ungraspable.perception.template import Template, information
 
 TRACKING = "tracking"
 HIDDEN = "the object is hidden or gone"
@@ -21,13 +22,14 @@ MISFIT = "what the camera sees does not fit the object"
 LOOSE = "too little of the object is in view to fix its pose"
 _AGREES = 0.006  # how far from the template a reading may be and still count as the object
 _STRAY = 0.01
+NO_PLANES = np.empty((0, 4))
 
 
 @dataclass(frozen=True)
 class Tuning(Settings):
     """The tracker's settings. The limits are on the fields of `Fit`."""
 
-    samples: int = 1200  # pixels read round the object in each frame
+    samples: int = 1800  # pixels read round the object in each frame
     robot_margin: float = 0.006  # points this near the arm are the arm's, metres
     min_seen: float = 0.2
     max_conflict: float = 0.06
@@ -35,7 +37,7 @@ class Tuning(Settings):
     max_stray: float = 0.4
     max_slack: float = 1.2
     min_score: float = -0.25  # to go on following the object
-    min_first_score: float = 0.05  # to believe that it has been found
+    min_first_score: float = 0.2  # to believe that it has been found
     search_period: float = 0.4  # seconds between searches while the object is lost
 
     def __post_init__(self) -> None:
@@ -80,33 +82,31 @@ class Fit:
         return MISFIT if self.score < limits.min_score else TRACKING
 
 
-def judge(view: View, template: Template, alignment: Alignment) -> Fit:
-    T_camera_object, agrees = alignment.T_camera_object, _AGREES * view.grain
+def judge(image: Image, template: Template, alignment: Alignment) -> Fit:
+    T_camera_object, grain, matches, edges, pairs = alignment
+    agrees = _AGREES * grain
 
     # From the template to the image: is each point that faces the camera there, or hidden?
-    cosine = dot(unit(inverse(T_camera_object)[:3, 3:] - template.probes), template.probe_normals)
-    front = cosine > 0.3
-    probes, cosine = moved(T_camera_object, template.probes.compress(front, 1)), cosine[front]
-    beyond = (view.depth(view.pixels(*view.project(probes))) - probes[2]) * cosine
-    agreed, through = cosine @ (np.abs(beyond) < agrees), cosine @ (beyond > 1.5 * agrees)
+    probes = template.probes, template.probe_normals
+    front, agreed, _, through = probe(image, T_camera_object[None], *probes, agrees, NO_PLANES)[
+        :, 0
+    ]
 
     # From the image to the template: does each surface end where the object does?
-    matches = alignment.matches
-    level, aside = np.abs(matches.height) / agrees, matches.aside / template.cell**2
-    heights = matches.height[(level < 1) & (aside < 1) & (matches.alike > 0.75)]
-    spilt = (level < 0.5) & (aside > 3) & (matches.alike > 0.9) & template.outermost[matches.index]
+    level, aside = np.abs(matches.height) / agrees, matches.aside / template.faces.cell**2
+    heights = matches.height[(level < 1) & (aside < 1) & (matches.alike > ALIKE)]
+    spilt = matches.nearest[(level < 0.5) & (aside > 3) & (matches.alike > 0.9)]
     count = max(len(heights), 1)
 
-    rows = plane_rows(alignment.pairs[1], alignment.pairs[2], template.radius)
-    covariance = np.linalg.inv(rows @ rows.T + 0.02 * np.eye(6))
-    offsets = np.minimum(np.abs(alignment.outline_offsets) / _STRAY, 1)
+    held = information(pairs[1], pairs[2], template.radius) + 0.02 * np.eye(6)
+    offsets = np.minimum(np.abs(((edges[0] - edges[1]) * edges[2]).sum(axis=1)) / _STRAY, 1)
     return Fit(
-        seen=float(agreed / max(cosine.sum(), 1e-9)),
+        seen=float(agreed / max(front, 1e-9)),
         conflict=float(through / max(agreed + through, 1e-9)),
-        spill=int(spilt.sum()) / count,
+        spill=int(template.outermost[spilt].sum()) / count,
         # Neighbours share a misfit but not their noise, so their product keeps only the misfit.
         rmse=float(np.sqrt(max(heights[1:] @ heights[:-1], 0) / count)),
-        slack=float(np.sqrt((covariance * template.sensitivity).sum())),
+        slack=float(np.sqrt((np.linalg.inv(held) * template.sensitivity).sum())),
         stray=float(offsets.sum() / (len(offsets) + 3)),
     )
 
@@ -114,8 +114,41 @@ def judge(view: View, template: Template, alignment: Alignment) -> Fit:
 def buried(template: Template, alignment: Alignment, up: Array) -> float:
     """How far the pose reaches below the level ground that is seen beside it, in metres."""
     matches, up = alignment.matches, up @ alignment.T_camera_object[:3, :3]
-    apart = matches.aside + matches.height**2 > (3 * template.cell) ** 2
-    ground = up @ matches.points[:, apart & (up @ matches.normals > 0.9)]
+    apart = matches.aside + matches.height**2 > (3 * template.faces.cell) ** 2
+    ground = np.sort(matches.points[apart & (matches.normals @ up > 0.9)] @ up)
     if len(ground) < 15:
         return 0.0
-    return float(np.percentile(ground, 20) - (up @ template.vertices).min())
+    return float(ground[len(ground) // 5] - (template.vertices @ up).min())
+
+
+@compiled
+def probe(
+    image: Image, T_camera_objects: Array, points: Array, normals: Array, near: float, planes: Array
+) -> Array:
+    """Four areas (4, poses), as the camera sees them, of the points that face it in each pose.
+
+    They are: all of them; those measured within `near`; the same, weighted by how near; and those
+    that it sees through. A reading on one of the planes (n, 4) is not the object's.
+    """
+    areas = np.zeros((4, len(T_camera_objects)))
+    for k in range(len(T_camera_objects)):
+        T = T_camera_objects[k]
+        for i in range(len(points)):
+            p = c.moved(T, c.row(points, i))
+            cosine = -c.dot(c.turned(T, c.row(normals, i)), p)
+            if cosine <= 0 or (cosine := cosine / np.sqrt(c.dot(p, p))) < 0.3:
+                continue
+            areas[0, k] += cosine
+            depth = c.reading(image, *c.to_pixel(*p, image.optics))
+            beyond = (depth - p[2]) * cosine / near
+            if depth > 0 and beyond > 1.5:
+                areas[3, k] += cosine
+            elif depth > 0 and abs(beyond) < 1:
+                seen = c.scaled(p, depth / p[2])
+                for j in range(len(planes)):
+                    if abs(c.dot(c.row(planes, j), seen) + planes[j, 3]) < 0.005:
+                        break
+                else:
+                    areas[1, k] += cosine
+                    areas[2, k] += cosine * (1 - beyond**2)
+    return areas

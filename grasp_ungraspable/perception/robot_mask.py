@@ -12,6 +12,7 @@ from grasp_ungraspable.core.poses import Array
 # Each part is bounded by a plane in each of these directions, in its own frame.
 _DIRECTIONS = np.array([d for d in product((-1.0, 0.0, 1.0), repeat=3) if any(d)])
 _DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True)
+NO_ROBOT = np.empty((0, len(_DIRECTIONS), 4))
 
 
 @cache
@@ -28,24 +29,8 @@ def _extents() -> Array:
     return np.array(reach)[..., None]
 
 
-class RobotMask:
-    """The arm at one moment, grown by a margin, as a camera sees it."""
-
-    def __init__(
-        self, joints: Array, gripper_width: float, T_camera_base: Array, margin: float
-    ) -> None:
-        T = T_camera_base @ description.part_poses(joints, gripper_width)
-        normals = _DIRECTIONS @ T[:, :3, :3].swapaxes(1, 2)
-        self._normals = normals.astype(np.float32)
-        self._limits = (normals @ T[:, :3, 3:] + _extents() + margin).astype(np.float32)
-
-    def covers(self, points: Array) -> Array:
-        """For camera-frame points (3, n)."""
-        if not points.size:
-            return np.zeros(0, bool)
-        points = points.astype(np.float32)
-        low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
-        least = self._normals @ (low + high) - np.abs(self._normals) @ (high - low)
-        near = (least < 2 * self._limits).all(axis=(1, 2))  # the parts that reach the points' box
-        inside = self._normals[near].reshape(-1, 3) @ points < self._limits[near].reshape(-1, 1)
-        return inside.reshape(-1, len(_DIRECTIONS), points.shape[1]).all(axis=1).any(axis=0)
+def planes(joints: Array, gripper_width: float, T_camera_base: Array, margin: float) -> Array:
+    """The arm, grown by a margin, as `Image.robot` holds it."""
+    T = T_camera_base @ description.part_poses(joints, gripper_width)
+    normals = _DIRECTIONS @ T[:, :3, :3].swapaxes(1, 2)
+    return np.concatenate([normals, normals @ T[:, :3, 3:] + _extents() + margin], axis=2)

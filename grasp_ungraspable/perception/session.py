@@ -17,7 +17,6 @@ from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.perception import messages
 from grasp_ungraspable.perception.messages import Frame
 from grasp_ungraspable.perception.quality import TRACKING, Fit, Tuning
-from grasp_ungraspable.perception.template import template_of
 from grasp_ungraspable.perception.tracker import Tracker
 
 VERSION = 1
@@ -117,7 +116,7 @@ class Session:
         self._shape, self._rig, self._tuning = shape, rig, tuning
         self._T_base_camera = rig.camera.T_base_camera if T_base_camera is None else T_base_camera
         self._bin = rig.bin if in_bin else None
-        self._template = template_of(shape)
+        self._template = Tracker(shape, np.eye(3), np.eye(4)).template  # which compiles it, too
         self._tracker: Tracker | None = None
         self._count = 0
 
@@ -149,5 +148,5 @@ class Session:
             seen, template = seen[np.linalg.norm(seen, axis=1) < 2], np.empty((0, 3))
         else:
             seen = seen[np.linalg.norm(seen - T[:3, 3], axis=1) < self._template.radius + 0.08]
-            template = poses.transform(T, self._template.probes.T)
+            template = poses.transform(T, self._template.probes)
         return seen[:: len(seen) // 6000 + 1], template

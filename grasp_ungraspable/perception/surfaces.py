@@ -88,6 +88,10 @@ def outer_surface(points: Array, spacing: float) -> tuple[Array, Array]:
     return points[votes != 0], (normals * np.sign(votes)[:, None])[votes != 0]
 
 
+def unit(vectors: Array) -> Array:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-15)
+
+
 def sphere(n: int) -> Array:
     """n directions, spread evenly."""
     z, angle = (2 * np.arange(n) + 1) / n - 1, np.arange(n) * np.pi * (3 - np.sqrt(5))

@@ -1,22 +1,23 @@
-"""An object as the tracker needs it. Points are columns, (3, n), in the object's frame."""
+"""An object as the tracker needs it. Points are (n, 3), in the object's frame."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
-from grasp_ungraspable.core import objects, poses
+from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.objects import Box, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.perception import surfaces
-from grasp_ungraspable.perception.view import cross, unit
 
 REACH = 0.04  # how far from a guess the object's surface can be and still be matched
 SIDES = np.vstack([np.eye(3), -np.eye(3)])
 _TURNS = poses.pose(rotation=Rotation.create_group("O").as_matrix().round())  # those of a cube
-_PROBES = 600
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+_PROBES = 900
 _ROUND = 0.01  # the least sensitivity of a shape that is not round
 _SAME = 0.002  # edges that differ by less than this are alike
 
@@ -34,98 +35,102 @@ def surface_of(shape: Shape, spacing: float) -> tuple[Array, Array]:
     return np.concatenate(faces), np.repeat(SIDES, [len(face) for face in faces], axis=0)
 
 
-def plane_rows(points: Array, normals: Array, radius: float) -> Array:
-    """How far (6, n) a shift, or a turn measured at `radius`, moves points along their normals."""
-    return np.vstack([normals, cross(points, normals) / radius])
+def information(points: Array, normals: Array, radius: float) -> Array:
+    """How much (6, 6) shifts, and turns measured at `radius`, move points along their normals."""
+    turns = points[:, _NEXT] * normals[:, _LAST] - points[:, _LAST] * normals[:, _NEXT]
+    rows = np.concatenate([normals, turns / radius], axis=1)
+    return rows.T @ rows
+
+
+class Faces(NamedTuple):
+    """The surface, with a table of the nearest point that faces about each of SIDES."""
+
+    points: Array
+    normals: Array
+    table: Array  # (6, x, y, z) over the cells of the space round about
+    origin: Array  # (1, 3): of those cells
+    cell: float
+
+
+class Edges(NamedTuple):
+    """Points along the convex hull's edges, where the object's outline can be."""
+
+    points: Array
+    tangents: Array
+    first: Array  # the normals of the two faces that meet
+    second: Array
 
 
 class Template:
     def __init__(self, shape: Shape) -> None:
         self.size, self.is_box = shape.size, isinstance(shape, Box)
         self.radius = float(np.linalg.norm(self.size)) / 2
-        self.cell = float(np.prod(self.size + 2 * REACH) / 120_000) ** (1 / 3)
-        points, normals = surface_of(shape, self.cell)
-        self.surface = np.array([points.T, normals.T])
-        self.points, self.normals = self.surface
-        self.corners = (objects.CORNERS * self.size).T
-        self.symmetries = (
-            _TURNS[_change(_TURNS, self.size) <= _SAME] if self.is_box else np.eye(4)[None]
-        )
-        self.vertices = np.concatenate(shape.hulls).T
+        cell = float(np.prod(self.size + 2 * REACH) / 120_000) ** (1 / 3)
+        points, normals = (np.array(part, float, order="C") for part in surface_of(shape, cell))
+        self.vertices = np.ascontiguousarray(np.concatenate(shape.hulls), float)
+        self.faces = _faces(points, normals, self.size, cell)
+        self.edges = _edges(self.vertices if self.is_box else points, self.faces, self.radius / 14)
         # Not a ledge, such as a lip, which the floor beside it would seem to carry on.
-        behind = (normals @ self.vertices).max(axis=1) - (normals * points).sum(axis=1)
+        behind = (normals @ self.vertices.T).max(axis=1) - (normals * points).sum(axis=1)
         self.outermost = behind < self.radius / 4
-        self._index_surface()
-        self._sample_edges(shape)
 
         # A few points for checking a pose. Any first part of them is also spread all over.
-        area = 2 * self.size @ np.roll(self.size, 1)
-        few = np.random.default_rng(0).permutation(surfaces.thin(points, np.sqrt(area / _PROBES)))
-        self.probes, self.probe_normals = self.points[:, few], self.normals[:, few]
-        self._sample_ghosts(points)
-        rows = plane_rows(self.points, self.normals, self.radius)
+        rng, area = np.random.default_rng(0), 2 * self.size @ np.roll(self.size, 1)
+        few = rng.permutation(surfaces.thin(points, np.sqrt(area / _PROBES)))
+        self.probes, self.probe_normals = points[few], normals[few]
+        # Where each face would be if it went on past its edge, as a floor or a wall does.
+        few = np.tile(few, 4)
+        along = surfaces.unit(np.cross(normals[few], rng.normal(size=(len(few), 3))))
+        ghosts = points[few] + 0.4 * self.radius * along
+        clear = np.isinf(KDTree(points).query(ghosts, distance_upper_bound=0.15 * self.radius)[0])
+        self.ghosts, self.ghost_normals = ghosts[clear], normals[few][clear]
+
         # How much a motion changes the shape: not at all, for a turn about an axis of symmetry.
-        self.sensitivity = rows @ rows.T / len(points)
-        # Turns after which the object looks nearly the same, and which ICP cannot undo.
-        self.lookalikes = (
-            _near_turns(self.size) if self.is_box else _spins(self.sensitivity, self.radius)
-        )
-
-    def nearest(self, points: Array, normals: Array) -> Array:
-        """For each point, the index of the nearest template point that faces about the same way."""
-        cells = ((points - self._origin) / self.cell).astype(np.intp)
-        side = (normals.T @ SIDES.T).argmax(axis=1)
-        return self._table.take(np.ravel_multi_index((side, *cells), self._table.shape, "clip"))
-
-    def _index_surface(self) -> None:
-        """A table of the nearest point for each side and each cell of the space round about."""
-        self._origin = -(self.size / 2 + REACH)[:, None]
-        cells = ((self.points - self._origin) / self.cell).astype(int)
-        shape = np.ceil((self.size + 2 * REACH) / self.cell).astype(int)
-        self._table = np.zeros((6, *shape), np.int32)
-        for side, table in zip(SIDES, self._table, strict=True):
-            facing = side @ self.normals
-            chosen = np.flatnonzero(facing >= min(0.4, facing.max()))
-            owner = np.full(shape, -1, np.int32)
-            owner[tuple(cells[:, chosen])] = chosen
-            closest = ndimage.distance_transform_edt(owner < 0, None, False, True)
-            table[:] = owner[tuple(closest)]
-
-    def _sample_ghosts(self, points: Array) -> None:
-        """Where each face would be if it went on past its edge, as a floor or a wall does."""
-        starts, normals = np.tile(self.probes, 4), np.tile(self.probe_normals, 4)
-        along = unit(cross(normals, np.random.default_rng(0).normal(size=normals.shape)))
-        ghosts = starts + 0.4 * self.radius * along
-        clear = KDTree(points).query(ghosts.T, distance_upper_bound=0.15 * self.radius)[0] == np.inf
-        self.ghosts, self.ghost_normals = ghosts[:, clear], normals[:, clear]
-
-    def _sample_edges(self, shape: Shape) -> None:
-        """Points along the convex hull's edges, where the object's outline can be."""
-        vertices = shape.hulls[0] if self.is_box else self.points.T
-        hull = ConvexHull(vertices)
-        face, corner = np.nonzero(hull.neighbors > np.arange(len(hull.neighbors))[:, None])
-        sides = hull.equations[[face, hull.neighbors[face, corner]], :3]
-        start, end = (vertices[hull.simplices[face, (corner + k) % 3]] for k in (1, 2))
-        lengths = np.linalg.norm(end - start, axis=1)
-        bent = (sides[0] * sides[1]).sum(axis=1) < 1 - 1e-9
-        counts = np.ceil(lengths / (self.radius / 14)).astype(int) * bent
-        edge = np.repeat(np.arange(len(counts)), counts)
-        along = (np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge] + 0.5) / counts[edge]
-        points = start[edge] + along[:, None] * (end - start)[edge]
-        if not self.is_box:  # an edge that bridges a hollow is no part of the object
-            gap, index = KDTree(vertices).query(points)
-            height = ((points - vertices[index]) * self.normals.T[index]).sum(axis=1)
-            real = (gap < self.cell) & (height < 0.001)
-            points, edge = points[real], edge[real]
-        self.edge_points = points.T.copy()
-        self.edge_tangents = ((end - start) / lengths[:, None])[edge].T.copy()
-        self.edge_sides = sides[:, edge]  # (2, n, 3): the normals of the two faces that meet
-        self.edge_offsets = (self.edge_sides * points).sum(axis=-1)
+        self.sensitivity = information(points, normals, self.radius) / len(points)
+        # The turns after which it looks the same, and nearly the same, which ICP cannot undo.
+        if self.is_box:
+            self.symmetries = _TURNS[_change(_TURNS, self.size) <= _SAME]
+            self.lookalikes = _near_turns(self.size)
+        else:
+            self.symmetries = np.eye(4)[None]
+            flips = _TURNS[(_change(_TURNS, self.size) < REACH) & (_TURNS.trace(0, 1, 2) < 4)]
+            self.lookalikes = [*flips, *_spins(self.sensitivity, self.radius)]
 
 
 @lru_cache(maxsize=4)
 def template_of(shape: Shape) -> Template:
     return Template(shape)
+
+
+def _faces(points: Array, normals: Array, size: Array, cell: float) -> Faces:
+    origin, shape = -(size / 2 + REACH)[None], np.ceil((size + 2 * REACH) / cell).astype(int)
+    cells = ((points - origin) / cell).astype(int).clip(0, shape - 1)
+    tables = np.zeros((6, *shape), np.int32)
+    for side, table in zip(SIDES, tables, strict=True):
+        facing = normals @ side
+        chosen = np.flatnonzero(facing >= min(0.4, facing.max()))
+        owner = np.full(shape, -1, np.int32)
+        owner[tuple(cells[chosen].T)] = chosen
+        table[:] = owner[tuple(ndimage.distance_transform_edt(owner < 0, None, False, True))]
+    return Faces(points, normals, tables, origin, cell)
+
+
+def _edges(vertices: Array, faces: Faces, spacing: float) -> Edges:
+    hull = ConvexHull(vertices)
+    face, corner = np.nonzero(hull.neighbors > np.arange(len(hull.neighbors))[:, None])
+    first, second = hull.equations[[face, hull.neighbors[face, corner]], :3]
+    start, end = (vertices[hull.simplices[face, (corner + k) % 3]] for k in (1, 2))
+    bent = (first * second).sum(axis=1) < 1 - 1e-9
+    counts = np.ceil(np.linalg.norm(end - start, axis=1) / spacing).astype(int) * bent
+    edge = np.repeat(np.arange(len(counts)), counts)
+    along = (np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge] + 0.5) / counts[edge]
+    points = start[edge] + along[:, None] * (end - start)[edge]
+    # An edge that bridges a hollow is no part of the object.
+    gap, index = KDTree(faces.points).query(points)
+    height = ((points - faces.points[index]) * faces.normals[index]).sum(axis=1)
+    real = (gap < faces.cell) & (height < 0.001)
+    edge = edge[real]
+    return Edges(points[real], surfaces.unit(end - start)[edge], first[edge], second[edge])
 
 
 def _spins(sensitivity: Array, radius: float) -> list[Array]:
@@ -135,7 +140,7 @@ def _spins(sensitivity: Array, radius: float) -> list[Array]:
     if amounts[0] > _ROUND or np.linalg.norm(shift) > 0.5:
         return []
     centre = np.cross(axis, shift) / (axis @ axis)
-    turns = poses.from_rotvec(np.outer(np.arange(1, 12) * np.pi / 6, unit(axis)))
+    turns = poses.from_rotvec(np.outer(np.arange(1, 12) * np.pi / 6, surfaces.unit(axis)))
     return list(poses.pose(centre - turns @ centre, turns))
 
 

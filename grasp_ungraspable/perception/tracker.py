@@ -11,21 +11,20 @@ from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.objects import Box, Scan, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin
-from grasp_ungraspable.perception import icp, quality, search
+from grasp_ungraspable.perception import icp, quality, robot_mask, search, view
+from grasp_ungraspable.perception.compiled import MAX_DEPTH, MIN_DEPTH, Image, one_thread
 from grasp_ungraspable.perception.lens import MAX_PIXELS, Lens
 from grasp_ungraspable.perception.quality import TRACKING, Fit, Tuning
-from grasp_ungraspable.perception.robot_mask import RobotMask
 from grasp_ungraspable.perception.template import template_of
-from grasp_ungraspable.perception.view import MAX_DEPTH, View, one_thread
 
 WAITING = "no frame yet"
-NO_DEPTH = f"the frame has no readings between 0 and {MAX_DEPTH:g} metres"
+NO_DEPTH = f"the frame has no readings between {MIN_DEPTH:g} and {MAX_DEPTH:g} metres"
 NOT_FOUND = "nothing in view fits the object"
 SLOPING = (
     "the bin's floor slopes, so the camera's pose is wrong: "
     "it must be the depth camera's, not the colour camera's"
 )
-_GUESSES = 14  # how many of a search's guesses are refined
+_GUESSES = 20  # how many of a search's guesses are refined
 _BEYOND_DOUBT = 0.55  # a score that ends the search for a box
 _MAX_BURIED = 0.012
 _MAX_SLOPE = np.radians(3.5)
@@ -53,6 +52,7 @@ class Tracker:
     much too deep the camera reads.
     """
 
+    @one_thread
     def __init__(
         self,
         shape: Shape,
@@ -71,6 +71,9 @@ class Tracker:
         self.bin, self.tuning, self.template = bin, tuning or Tuning(), template_of(shape)
         self._T_camera_base, self._depth_offset = poses.inverse(self.T_base_camera), depth_offset
         self.reset()
+        # Compile or load everything now, and not while a frame waits.
+        robot = self._mask(panda.PAPER_HOME, 0.0)
+        self._refine(view.image_of(np.zeros((1, 1)), self.lens, 0, robot), self.T_base_camera)
 
     def reset(self, T_base_object: ArrayLike | None = None) -> None:
         """Start again from this guess, or with a search."""
@@ -96,22 +99,22 @@ class Tracker:
         """
         stamp = None if stamp is None else float(poses.checked_array("stamp", stamp, ()))
         robot = self._mask(joints, gripper_width)
-        view = View(_checked_depth(depth), self.lens, robot, self._depth_offset)
+        image = view.image_of(_checked_depth(depth), self.lens, self._depth_offset, robot)
 
         # Follow it from where it was, which asks less of a fit than finding it anew.
         lost = self.status not in (TRACKING, WAITING)
-        best = None if self._last is None else self._refine(view, self._last, anew=lost)
+        best = None if self._last is None else self._refine(image, self._last, anew=lost)
         status = best.status if best else SLOPING if self.status == SLOPING else NOT_FOUND
 
         # If it has dropped, been moved or never been seen, look everywhere, but not in every frame.
         if status != TRACKING and self._may_search(stamp):
-            scene = search.Scene(view, self.template, self.T_base_camera, self.bin)
+            scene = search.Scene(image, self.template, self.T_base_camera, self.bin)
             sloping = self.bin is not None and scene.floor_slope > _MAX_SLOPE
-            found = None if sloping else self._search(view, scene)
+            found = None if sloping else self._search(image, scene)
             if best is None or (found and found.good):
                 best, status = found, TRACKING if found and found.good else NOT_FOUND
             status = SLOPING if sloping else status
-        if status != TRACKING and not view.depth(view.grid(None, 5000)).any():
+        if status != TRACKING and view.is_blank(image):
             status = NO_DEPTH
 
         self.status, self.attempt = status, best and replace(best, stamp=stamp)
@@ -120,18 +123,18 @@ class Tracker:
         self._last, self._searched = best.T_base_object.copy(), None
         return self.attempt
 
-    def _mask(self, joints: ArrayLike | None, gripper_width: float) -> RobotMask | None:
+    def _mask(self, joints: ArrayLike | None, gripper_width: float) -> Array:
         if joints is None:
-            return None
+            return robot_mask.NO_ROBOT
         angles = poses.checked_array("joints", joints, (7,))
         width = float(poses.checked_array("gripper_width", gripper_width, ()))
-        return RobotMask(angles, width, self._T_camera_base, self.tuning.robot_margin)
+        return robot_mask.planes(angles, width, self._T_camera_base, self.tuning.robot_margin)
 
-    def _refine(self, view: View, T_base_guess: Array, anew: bool = True) -> Estimate:
+    def _refine(self, image: Image, T_base_guess: Array, anew: bool = True) -> Estimate:
         T_camera_object, up = self._T_camera_base @ T_base_guess, self.T_base_camera[2, :3]
         for _ in range(2):  # again if its faces fit but it has yet to slide along them
-            alignment = icp.align(view, self.template, T_camera_object, self.tuning.samples, up)
-            fit = quality.judge(view, self.template, alignment)
+            alignment = icp.align(image, self.template, T_camera_object, self.tuning.samples, up)
+            fit = quality.judge(image, self.template, alignment)
             T_camera_object = alignment.T_camera_object
             if fit.seen < 0.5 or fit.spill > 0.3 or fit.stray < 0.25:
                 break
@@ -148,19 +151,19 @@ class Tracker:
         self._searched = stamp
         return True
 
-    def _search(self, view: View, scene: search.Scene) -> Estimate | None:
+    def _search(self, image: Image, scene: search.Scene) -> Estimate | None:
         tried = []
         for guess in islice(scene.guesses(), _GUESSES):
-            tried.append(self._refine(view, self.T_base_camera @ guess))
+            tried.append(self._refine(image, self.T_base_camera @ guess))
             if self.template.is_box and tried[-1].good and tried[-1].fit.score > _BEYOND_DOUBT:
                 break
         best = max(tried, key=self._merit, default=None)
         if best is None or best.fit.score < self.tuning.min_score:
             return best
-        turned = [self._refine(view, best.T_base_object @ T) for T in self.template.lookalikes]
+        turned = [self._refine(image, best.T_base_object @ T) for T in self.template.lookalikes]
         finalists = sorted([best, *turned], key=self._merit)[-3:]
         starts = (self._same_way_round(estimate.T_base_object) for estimate in finalists)
-        return max((self._refine(view, T) for T in starts), key=self._merit)
+        return max((self._refine(image, T) for T in starts), key=self._merit)
 
     def _merit(self, estimate: Estimate) -> float:
         """The fit's score; between close scores, what is good and then what is turned least."""

@@ -1,127 +1,105 @@
-"""One depth frame, read only where it is asked. Points are columns, (3, n), in the camera frame."""
+"""One depth frame, read only where it is asked. Everything is in the camera's frame."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from grasp_ungraspable.core import objects
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.perception import compiled as c
+from grasp_ungraspable.perception.compiled import Image, compiled
 from grasp_ungraspable.perception.lens import Lens
-from grasp_ungraspable.perception.robot_mask import RobotMask
 
-_MIN_DEPTH, MAX_DEPTH = 0.1, 20.0  # metres; anything else is no reading
 _NORMAL_SPAN = 0.004  # a normal comes from the pixels this far to each side
-_NOISE = 0.0013  # the standard deviation that the tracker's distances allow for
 _CREASE = 0.008  # a surface that bends this much over that span has no normal
-# On arrays this small, BLAS threads only burn CPU while they wait for more work.
-one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+_NOISE = 0.0013  # the standard deviation of a reading that the tracker's distances allow for
 
 
-def dot(a: Array, b: Array) -> Array:
-    return np.add.reduce(a * b)
+class Surface(NamedTuple):
+    """Samples of smooth surfaces that are not the robot's, with normals that face the camera."""
 
-
-def cross(a: Array, b: Array) -> Array:
-    a, b = np.concatenate([a, a]), np.concatenate([b, b])
-    return a[1:4] * b[2:5] - a[2:5] * b[1:4]
-
-
-def unit(a: Array) -> Array:
-    return a / np.sqrt(dot(a, a) + 1e-30)
-
-
-def inverse(T: Array) -> Array:
-    """For one pose, several times quicker than `poses.inverse`."""
-    result = T.T.copy()
-    result[3, :3] = 0
-    result[:3, 3] = -T[:3, 3] @ T[:3, :3]
-    return result
-
-
-def moved(T: Array, points: Array) -> Array:
-    return T[:3, :3] @ points + T[:3, 3:]
-
-
-@dataclass(frozen=True)
-class Surface:
-    """Samples of what the camera sees, with normals that face it."""
-
-    points: Array
+    points: Array  # (n, 3)
     normals: Array
-    pixels: Array  # flat indices into the image
-
-    def select(self, which: Array) -> "Surface":
-        index = np.flatnonzero(which)
-        return Surface(self.points.take(index, 1), self.normals.take(index, 1), self.pixels[index])
+    cells: Array  # (n, 2): each one's row and column in the grid of samples
+    grain: float  # how many times noisier the readings are than the tracker expects, from 1 to 4
 
 
-class View:
-    def __init__(self, depth: Array, lens: Lens, robot: RobotMask | None, offset: float) -> None:
-        self.lens, self.robot, self._offset = lens, robot, offset
-        self.rows, self.columns = depth.shape
-        self.grain = 1.0  # how many times noisier than a Kinect the last `surface` was, from 1 to 4
-        self._depth = depth.ravel()
-        self._rays = lens.rays(depth.shape).reshape(-1, 3)
+def image_of(depth: Array, lens: Lens, offset: float, robot: Array) -> Image:
+    depth = np.ascontiguousarray(depth, np.float32).view()
+    depth.flags.writeable = False  # always, or each loop would be compiled for both kinds
+    return Image(depth, lens.rays(depth.shape), float(offset), lens.optics, robot)
 
-    def depth(self, pixels: Array) -> Array:
-        """Metres, or 0 where there is no reading. Pixel -1 is outside the image."""
-        depth = np.subtract(self._depth.take(pixels), self._offset, dtype=float)
-        depth[~((np.abs(depth - MAX_DEPTH / 2) < MAX_DEPTH / 2 - _MIN_DEPTH) & (pixels >= 0))] = 0
-        return depth
 
-    def rays(self, pixels: Array) -> Array:
-        return (
-            self._rays.take(pixels.ravel(), axis=0)
-            .T.astype(float, order="C")
-            .reshape(3, *pixels.shape)
-        )
+def is_blank(image: Image) -> bool:
+    sparse = image.depth[::8, ::8]
+    return not ((sparse > c.MIN_DEPTH) & (sparse < c.MAX_DEPTH)).any()
 
-    def project(self, points: Array) -> tuple[Array, Array]:
-        return self.lens.project(*points)
 
-    def pixels(self, column: Array, row: Array) -> Array:
-        """The nearest pixels, or -1."""
-        column, row = np.rint(column), np.rint(row)
-        inside = (column >= 0) & (column < self.columns) & (row >= 0) & (row < self.rows)
-        return np.where(inside, row * self.columns + column, -1).astype(np.intp)
+def sample(image: Image, T_camera_box: Array, size: Array, count: int) -> Surface:
+    """The surfaces in a box, from a grid of about `count` pixels over it."""
+    rows, columns = _grid(image, T_camera_box, objects.CORNERS * size, count)
+    return Surface(*_sample(image, rows, columns, c.inverse(T_camera_box), size / 2))
 
-    def grid(self, corners: Array | None, count: int) -> Array:
-        """About `count` pixels, as a grid over the outline of these points or the whole image."""
-        left, right, top, bottom = 0.0, self.columns - 1.0, 0.0, self.rows - 1.0
-        if corners is not None and corners[2].min() > 0.05:
-            column, row = self.project(corners)
-            left, right = max(left, column.min()), min(right, column.max())
-            top, bottom = max(top, row.min()), min(bottom, row.max())
-        step = max(1.0, np.sqrt(max(right - left, 0) * max(bottom - top, 0) / count))
-        rows = np.arange(top, max(top, bottom), step).astype(np.intp)
-        return rows[:, None] * self.columns + np.arange(left, max(left, right), step).astype(
-            np.intp
-        )
 
-    def points(self, pixels: Array) -> Array:
-        return self.rays(pixels) * self.depth(pixels)
+@compiled
+def _grid(image: Image, T: Array, corners: Array, count: int) -> tuple[Array, Array]:
+    left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
+    for i in range(len(corners)):
+        x, y, z = c.moved(T, c.row(corners, i))
+        if z < c.MIN_DEPTH:  # beside the lens, where a projection bounds nothing
+            left, top, right, bottom = -np.inf, -np.inf, np.inf, np.inf
+        u, v = c.to_pixel(x, y, z, image.optics)
+        left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+    left, right = max(left, 0.0), min(right, image.depth.shape[1] - 1.0)
+    top, bottom = max(top, 0.0), min(bottom, image.depth.shape[0] - 1.0)
+    step = max(1.0, np.sqrt(max(right - left, 0.0) * max(bottom - top, 0.0) / count))
+    return np.arange(top, max(top, bottom), step), np.arange(left, max(left, right), step)
 
-    def surface(self, pixels: Array, distance: float | None = None) -> Surface:
-        """Those of these pixels that lie on a smooth surface which is not the robot's.
 
-        `distance` is about how far away they all are, if that is known.
-        """
-        self.grain = self._grain(pixels[::4])
-        away = np.maximum(self.depth(pixels) if distance is None else distance, _MIN_DEPTH)
-        span = _NORMAL_SPAN * self.grain * self.lens.fx / away
-        steps = np.array([0, -1, 1, -self.columns, self.columns])[:, None]
-        around = pixels + steps * np.maximum(span + 0.5, 1).astype(np.intp)
-        patch = self.points(np.where((around >= 0) & (around < self._depth.size), around, -1))
-        z = patch[2]
-        bend = np.maximum(np.abs(z[1] + z[2] - 2 * z[0]), np.abs(z[3] + z[4] - 2 * z[0]))
-        normals = unit(cross(patch[:, 4] - patch[:, 3], patch[:, 2] - patch[:, 1]))
-        smooth = (z.min(axis=0) > 0) & (bend < _CREASE * self.grain)
-        if self.robot is not None:
-            smooth[smooth] = ~self.robot.covers(patch[:, 0].compress(smooth, axis=1))
-        return Surface(patch[:, 0], normals, pixels).select(smooth)
+@compiled
+def _grain(image: Image, rows: Array, columns: Array) -> float:
+    """From the median second difference of the depth, counted in half millimetres."""
+    counts, total = np.zeros(40), 0
+    for v in rows[::2]:
+        for u in columns[::2]:
+            a, z, b = c.reading(image, u - 2, v), c.reading(image, u, v), c.reading(image, u + 2, v)
+            if min(a, z, b) > 0:
+                counts[min(int(abs(a + b - 2 * z) / 0.0005 + 0.5), 39)] += 1
+                total += 1
+    median, below = 0, counts[0]
+    while below < total / 2:
+        median += 1
+        below += counts[median]
+    return min(max(median * 0.0005 / 1.65 / _NOISE, 1.0), 4.0)  # 1.65 is 0.674 sqrt(6)
 
-    def _grain(self, pixels: Array) -> float:
-        z = self.depth(np.minimum(pixels + np.array([[-2], [0], [2]]), self._depth.size - 1))
-        bends = np.sort(np.abs(z[0] + z[2] - 2 * z[1])[z.all(axis=0)])
-        noise = bends[len(bends) // 2] / 1.65 if len(bends) else 0.0  # 1.65 is 0.674 sqrt(6)
-        return min(max(noise / _NOISE, 1.0), 4.0)
+
+@compiled
+def _sample(
+    image: Image, rows: Array, columns: Array, T_box_camera: Array, half: Array
+) -> tuple[Array, Array, Array, float]:
+    grain, most, n = _grain(image, rows, columns), len(rows) * len(columns), 0
+    points, normals, cells = np.empty((most, 3)), np.empty((most, 3)), np.empty((most, 2), np.intp)
+    for i, v in enumerate(rows):
+        for j, u in enumerate(columns):
+            z = c.reading(image, u, v)
+            if z == 0:
+                continue
+            p = c.point(image, u, v, z)
+            local = c.moved(T_box_camera, p)
+            if abs(local[0]) > half[0] or abs(local[1]) > half[1] or abs(local[2]) > half[2]:
+                continue
+            k = max(int(_NORMAL_SPAN * grain * image.optics[0] / z + 0.5), 1)
+            left, right = c.reading(image, u - k, v), c.reading(image, u + k, v)
+            above, below = c.reading(image, u, v - k), c.reading(image, u, v + k)
+            bend = max(abs(left + right - 2 * z), abs(above + below - 2 * z))
+            if bend > _CREASE * grain or min(left, right, above, below) == 0:
+                continue
+            if c.is_robot(image.robot, p):
+                continue
+            across = c.plus(c.point(image, u + k, v, right), -1.0, c.point(image, u - k, v, left))
+            down = c.plus(c.point(image, u, v + k, below), -1.0, c.point(image, u, v - k, above))
+            c.put(points, n, p)
+            c.put(normals, n, c.unit(c.cross(down, across)))
+            cells[n, 0], cells[n, 1] = i, j
+            n += 1
+    return points[:n], normals[:n], cells[:n], grain

@@ -1,85 +1,41 @@
-"""The twin's depth camera. It casts rays on the CPU, and only where something can move."""
+"""The twin's depth camera. It draws on the CPU, and for each frame only what can move."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
-import open3d as o3d
-from scipy.spatial import ConvexHull, KDTree
 
 from grasp_ungraspable.core import description, objects, panda, poses
-from grasp_ungraspable.core.objects import Box, Shape
+from grasp_ungraspable.core.objects import Shape
 from grasp_ungraspable.core.poses import Array
-from grasp_ungraspable.core.rig import Bin, Rig
+from grasp_ungraspable.core.rig import Rig
+from grasp_ungraspable.perception import compiled as c
+from grasp_ungraspable.perception.compiled import compiled
 from grasp_ungraspable.perception.kinect_modes import MODES
 from grasp_ungraspable.perception.lens import Lens
 from grasp_ungraspable.perception.messages import to_metres
-from grasp_ungraspable.perception.robot_mask import part_vertices
-from grasp_ungraspable.sim.depth_faults import KINECT, SENSOR_LENS, Faults, Sensor
+from grasp_ungraspable.sim import depth_faults, depth_solids
+from grasp_ungraspable.sim.depth_faults import (
+    KINECT,
+    LOSS,
+    MEAN,
+    SENSOR_LENS,
+    SPREAD,
+    Faults,
+    Sensor,
+)
+from grasp_ungraspable.sim.depth_solids import Solid
 
-_WALL = 0.01  # thickness
 _NOTHING = 20.0  # the depth of a ray that hits nothing
+_TRUE = 3  # after a pixel's response comes its true depth
 
 
-class Solid:
-    """Triangles (n, 3, 3) to cast rays at, in their own frame."""
-
-    def __init__(self, triangles: Array) -> None:
-        vertices = triangles.reshape(-1, 3).astype(np.float32)
-        self._scene = o3d.t.geometry.RaycastingScene(nthreads=1)
-        self._scene.add_triangles(
-            vertices, np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
-        )
-        self.outline = vertices[ConvexHull(vertices).vertices]
-
-    def cast(self, T_camera_solid: Array, rays: Array) -> tuple[Array, Array]:
-        """The depth along camera-frame rays (n, 3), and the normal there in the solid's frame."""
-        T = poses.inverse(T_camera_solid).astype(np.float32)
-        query = np.empty((len(rays), 6), np.float32)
-        query[:, :3], query[:, 3:] = T[:3, 3], rays @ T[:3, :3].T
-        hits = self._scene.cast_rays(o3d.core.Tensor.from_numpy(query), nthreads=1)
-        return hits["t_hit"].numpy(), hits["primitive_normals"].numpy()
-
-
-def _hull_triangles(vertices: Array) -> Array:
-    return vertices[ConvexHull(vertices).simplices]
-
-
-def _triangles(shape: Shape) -> Array:
-    """A box's faces, or a small square on each of a scan's points."""
-    if isinstance(shape, Box):
-        return _hull_triangles(shape.hulls[0])
-    gaps = KDTree(shape.points).query(shape.points, [7])[0]
-    half = np.minimum(gaps, 2 * np.median(gaps))
-    u = np.cross(shape.normals, np.eye(3)[np.abs(shape.normals).argmin(axis=1)])
-    u *= half / np.linalg.norm(u, axis=1, keepdims=True)
-    v = np.cross(shape.normals, u)
-    corners = shape.points[:, None] + np.stack([u, v, -u, -v], axis=1)
-    return corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
-
-
-@cache
-def _arm_part(name: str) -> Solid:
-    return Solid(_hull_triangles(part_vertices(name)))
-
-
-def _furniture(bin: Bin, walls: bool) -> list[tuple[Array, Array]]:
-    """The centres and sizes of the table, the bin's floor and its four walls."""
-    centre = np.array([bin.wall_x - bin.length / 2, bin.centre_y, bin.floor_z])
-    outer = np.array([bin.length, bin.width, 0]) + 2 * _WALL
-    table = min(0.0, bin.floor_z - _WALL)
-    outer[2] = bin.floor_z - table
-    boxes = [
-        (np.array([0.5, 0, table - 0.02]), np.array([2.4, 2.4, 0.04])),
-        (centre - (0, 0, outer[2] / 2), outer),
-    ]
-    for axis, sign in [(0, 1), (0, -1), (1, 1), (1, -1)] * walls:
-        position, size = centre + np.array([0, 0, bin.wall_height / 2]), outer.copy()
-        position[axis] += sign * (outer[axis] - _WALL) / 2
-        size[axis], size[2] = _WALL, bin.wall_height
-        boxes.append((position, size))
-    return boxes
+class _Eye(NamedTuple):
+    rays: Array
+    optics: tuple[float, ...]
+    T_base_camera: Array
+    unit: Any  # the sensor's
 
 
 class DepthCamera:
@@ -87,8 +43,8 @@ class DepthCamera:
 
     `clutter` is other things that stay put, each with its pose in the base. `arm` replaces the
     arm's convex hulls, by part name, and `optics` the lens and the image's rows and columns.
-    Frames follow from the
-    seed and the calls made. Whoever delivers them holds each back by `faults.delay`.
+    Frames follow from the seed and the calls made. Whoever delivers them holds each back by
+    `faults.delay`.
     """
 
     def __init__(
@@ -104,24 +60,26 @@ class DepthCamera:
     ) -> None:
         mode = MODES[rig.camera.mode]
         self.lens, self.image_shape = optics or (mode.lens(SENSOR_LENS), mode.shape)
-        self.faults, mode = faults, replace(mode, shape=self.image_shape)
         self.camera_matrix, self.distortion = self.lens.camera_matrix, self.lens.distortion
-        self.T_base_camera = rig.camera.T_base_camera
-        self._T_camera_base = poses.inverse(self.T_base_camera)
-        self._bin, self._walls, self._shape = rig.bin, walls, shape
-        self._sensor = Sensor(mode, faults, seed, rig.camera.depth_offset)
-        self._arm = arm or {name: _arm_part(name) for name in description.PARTS}
-        self._rays = self.lens.rays(mode.shape).reshape(-1, 3)
-        self._pixels = np.arange(len(self._rays)).reshape(mode.shape)
-        self._object = None if shape is None else Solid(_triangles(shape))
-        self._drawn: dict[int, tuple[Array, Array, Array]] = {}
+        self.faults, self.T_base_camera = faults, rig.camera.T_base_camera
+        mode = replace(mode, shape=self.image_shape)
+        self._sensor = Sensor(mode, faults, seed, rig.camera.depth_offset, rig.bin, bool(walls))
+        rays = self.lens.rays(mode.shape)
+        self._eye = _Eye(rays, self.lens.optics, self.T_base_camera, self._sensor.unit)
+        self._arm = [
+            arm[name] if arm else depth_solids.arm_part(name) for name in description.PARTS
+        ]
+        self._object = shape and (depth_solids.of_shape(shape), shape.size)
 
-        boxes = [centre + objects.CORNERS * size for centre, size in _furniture(rig.bin, walls)]
-        others = [poses.transform(T, _triangles(thing)) for thing, T in clutter]
-        fixed = Solid(np.concatenate([*map(_hull_triangles, boxes), *others]))
-        depth, normals = fixed.cast(self._T_camera_base, self._rays)
-        self._fixed_depth = np.minimum(depth, _NOTHING)
-        self._fixed = self._respond(self._pixels.ravel(), self._fixed_depth, normals)
+        self._canvas = np.zeros((4, *mode.shape), np.float32)
+        self._canvas[[MEAN, _TRUE]], self._canvas[LOSS] = _NOTHING, 1
+        for thing, T_base_thing in clutter:
+            self._draw(depth_solids.of_shape(thing), T_base_thing)
+        for solid in depth_solids.furniture(rig.bin, walls):
+            self._draw(solid, np.eye(4))
+        self._fixed = self._canvas.copy()
+        _reflect(self._canvas, self._eye, np.eye(4), np.zeros(3), np.zeros((1, 3)))  # compiles it
+        self._sensor.read(self._canvas)
 
     def render(
         self,
@@ -130,21 +88,18 @@ class DepthCamera:
         T_base_object: Array | None = None,
     ) -> Array:
         """One frame, as uint16 millimetres with 0 for no reading. None leaves a thing out."""
-        response = self._fixed.copy()
-        layers = []
-        if self._object is not None and T_base_object is not None:
-            self._reflect_object(response[0], T_base_object)
-            layers.append(self._draw(-1, self._object, T_base_object))
+        np.copyto(self._canvas, self._fixed)
+        if self._object and T_base_object is not None:
+            solid, size = self._object
+            T_camera_object = poses.inverse(self.T_base_camera) @ T_base_object
+            glow = objects.CORNERS * (size + 4 * self.faults.multipath_reach)
+            _reflect(self._canvas, self._eye, T_camera_object, size / 2, glow)
+            self._draw(solid, T_base_object)
         if joints is not None:
             T_base_parts = description.part_poses(np.asarray(joints, float), gripper_width)
-            for index, name in enumerate(description.PARTS):
-                layers.append(self._draw(index, self._arm[name], T_base_parts[index]))
-        for pixels, layer in layers:
-            nearer = layer[0] < response[0, pixels]
-            shown = pixels[nearer]
-            for row, values in zip(response, layer, strict=True):
-                row[shown] = values[nearer]
-        return self._sensor.read(response)
+            for solid, T_base_part in zip(self._arm, T_base_parts, strict=True):
+                self._draw(solid, T_base_part)
+        return self._sensor.read(self._canvas)
 
     def render_metres(
         self,
@@ -154,73 +109,67 @@ class DepthCamera:
     ) -> Array:
         return to_metres(self.render(joints, gripper_width, T_base_object))
 
-    def _draw(self, key: int, solid: Solid, T_base_solid: Array) -> tuple[Array, Array]:
-        """The pixels that a solid covers and their response, reused until it moves by 0.05 mm."""
-        if key not in self._drawn or np.abs(self._drawn[key][0] - T_base_solid).max() > 5e-5:
-            T_camera_solid = self._T_camera_base @ T_base_solid
-            pixels = self._covered(poses.transform(T_camera_solid, solid.outline))
-            depth, normals = solid.cast(T_camera_solid, self._rays.take(pixels, axis=0))
-            hit = np.flatnonzero(depth < self._fixed_depth[pixels])
-            normals = normals.take(hit, axis=0) @ T_base_solid[:3, :3].T.astype(np.float32)
-            response = self._respond(pixels[hit], depth[hit], normals, in_bin=key < 0)
-            self._drawn[key] = T_base_solid.copy(), pixels[hit], response
-        return self._drawn[key][1:]
+    def _draw(self, solid: Solid, T_base_solid: Array) -> None:
+        T_camera_solid = c.inverse(self.T_base_camera) @ T_base_solid
+        _draw(self._canvas, self._eye, T_camera_solid, solid.triangles, solid.closed)
 
-    def _covered(self, points: Array) -> Array:
-        """The pixels in an octagon round these camera-frame points."""
-        u, v = self.lens.project(*points.T)
-        if points[:, 2].min() < 0.05:  # beside the lens, where a projection bounds nothing
-            return self._pixels.ravel()[: None if points[:, 2].max() > 0 else 0]
-        spans = np.stack([u, v, u + v, u - v])
-        margin = 2 + 0.04 * np.ptp(spans, axis=1).max()  # the lens bends straight edges
-        low, high = spans.min(axis=1) - margin, spans.max(axis=1) + margin
-        rows = np.arange(max(int(low[1]), 0), min(int(high[1]) + 1, self.image_shape[0]))
-        first = np.maximum(np.maximum(low[2] - rows, low[3] + rows), max(low[0], 0)).astype(int)
-        last = np.minimum(np.minimum(high[2] - rows, high[3] + rows), high[0]).astype(int)
-        counts = np.maximum(np.minimum(last + 1, self.image_shape[1]) - first, 0)
-        starts = rows * self.image_shape[1] + first - (np.cumsum(counts) - counts)
-        return np.repeat(starts, counts) + np.arange(counts.sum())
 
-    def _respond(self, pixels: Array, depth: Array, normals: Array, in_bin: bool = True) -> Array:
-        """The sensor's response to surfaces at these depths, with these normals in the base."""
-        rays = self.T_base_camera[:3, :3].astype(np.float32) @ self._rays.take(pixels, axis=0).T
-        facing = np.einsum("in,ni->n", rays, normals)
-        cosine = np.abs(facing) / np.sqrt(np.einsum("in,in->n", rays, rays))
-        if in_bin and self.faults.multipath:
-            points = rays * depth + self.T_base_camera[:3, 3:].astype(np.float32)
-            depth = depth + self._multipath(points, normals.T * -np.sign(facing))
-        return self._sensor.respond(depth, cosine, pixels)
+@compiled
+def _window(rays: Array, optics: tuple[float, ...], T: Array, points: Array) -> tuple[int, ...]:
+    """The range of rows and the range of columns that these points span."""
+    left, top, right, bottom, nearest, furthest = np.inf, np.inf, -np.inf, -np.inf, np.inf, -np.inf
+    for i in range(len(points)):
+        x, y, z = c.moved(T, c.row(points, i))
+        u, v = c.to_pixel(x, y, z, optics)
+        left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+        nearest, furthest = min(nearest, z), max(furthest, z)
+    rows, columns = rays.shape[:2]
+    if not nearest > 0.05:  # beside the lens, where a projection bounds nothing
+        return 0, rows * (furthest > 0), 0, columns
+    bent = 0.01 + 0.25 * max(right - left, bottom - top) ** 2 / optics[0]  # by the lens
+    top, left = max(np.ceil(top - bent), 0.0), max(np.ceil(left - bent), 0.0)
+    bottom, right = min(bottom + bent + 1, rows), min(right + bent + 1, columns)
+    return int(top), int(bottom), int(left), int(right)
 
-    def _multipath(self, points: Array, normals: Array) -> Array:
-        """Light that comes by way of the floor or a wall makes points (3, n) near it read deep."""
-        bin, reach = self._bin, self.faults.multipath_reach
-        x, y, z = points
-        across, half = y - bin.centre_y, bin.width / 2
-        sides = [(z - bin.floor_z, normals[2])]
-        if self._walls:
-            above = np.maximum(z - bin.floor_z - bin.wall_height, 0)
-            sides += [
-                (bin.wall_x - x + above, -normals[0]),
-                (x - bin.wall_x + bin.length + above, normals[0]),
-                (half - np.abs(across) + above, -np.sign(across) * normals[1]),
-            ]
-        inside = np.min([gap for gap, _ in sides], axis=0) > -1e-3
-        # A surface that faces the same way as a side gets none of its light.
-        light = sum(np.exp(-np.abs(gap) / reach) * np.minimum(1 - same, 1) for gap, same in sides)
-        return self.faults.multipath * inside * light
 
-    def _reflect_object(self, mean: Array, T_base_object: Array) -> None:
-        """Deepen the floor and walls round the object, which lights them in turn."""
-        assert self._shape is not None
-        size, reach = self._shape.size, self.faults.multipath_reach
-        T_camera_object = self._T_camera_base @ T_base_object
-        pixels = self._covered(
-            poses.transform(T_camera_object, objects.CORNERS * (size + 4 * reach))
-        )
-        T = poses.inverse(T_camera_object).astype(np.float32)
-        points = (
-            T[:3, :3] @ self._rays.take(pixels, axis=0).T * self._fixed_depth[pixels] + T[:3, 3:]
-        )
-        outside = np.maximum(np.abs(points) - (size[:, None] / 2).astype(np.float32), 0)
-        gap = np.sqrt(np.einsum("in,in->n", outside, outside))
-        mean[pixels] += self.faults.multipath * np.maximum(1 - gap / (2 * reach), 0) ** 2
+@compiled
+def _draw(canvas: Array, eye: _Eye, T_camera_solid: Array, triangles: Array, closed: bool) -> None:
+    """Meet each triangle with the ray of each pixel that it may cover, and keep what is nearest."""
+    (rays, optics, T_base_camera, unit), T = eye, T_camera_solid
+    for corners in triangles:
+        a, b = c.moved(T, c.row(corners, 0)), c.moved(T, c.row(corners, 1))
+        d = c.moved(T, c.row(corners, 2))
+        normal = c.unit(c.cross(c.plus(b, -1.0, a), c.plus(d, -1.0, a)))
+        if c.dot(normal, a) > 0:  # seen from behind
+            if closed:
+                continue
+            b, d, normal = d, b, c.scaled(normal, -1.0)
+        first, second, third = c.cross(a, b), c.cross(b, d), c.cross(d, a)
+        level, outward = c.dot(normal, a), c.turned(T_base_camera, normal)
+        top, bottom, left, right = _window(rays, optics, T, corners)
+        for r in range(top, bottom):
+            for k in range(left, right):
+                ray = np.float64(rays[r, k, 0]), np.float64(rays[r, k, 1]), 1.0
+                if max(c.dot(first, ray), c.dot(second, ray), c.dot(third, ray)) > 0:
+                    continue
+                facing = c.dot(normal, ray)
+                depth = level / facing
+                if 0 < depth < canvas[_TRUE, r, k]:
+                    p = c.moved(T_base_camera, c.scaled(ray, depth))
+                    cosine = -facing / np.sqrt(c.dot(ray, ray))
+                    mean, spread, loss = depth_faults.respond(unit, depth, cosine, p, outward)
+                    canvas[MEAN, r, k], canvas[SPREAD, r, k] = mean, spread
+                    canvas[LOSS, r, k], canvas[_TRUE, r, k] = loss, depth
+
+
+@compiled
+def _reflect(canvas: Array, eye: _Eye, T_camera_object: Array, half: Array, glow: Array) -> None:
+    """Deepen what is drawn within the corners `glow`, round an object of these half sizes."""
+    rays, optics, _, unit = eye
+    top, bottom, left, right = _window(rays, optics, T_camera_object, glow)
+    T = c.inverse(T_camera_object)
+    for r in range(top, bottom):
+        for k in range(left, right):
+            depth = np.float64(canvas[_TRUE, r, k])
+            p = c.moved(T, (rays[r, k, 0] * depth, rays[r, k, 1] * depth, depth))
+            canvas[MEAN, r, k] += depth_faults.reflect(unit, p, half)
