@@ -113,9 +113,11 @@ def test_separate_processes_lift_the_box_on_request_and_stay_on_loopback(
     for process in running.nodes.values():
         sockets = psutil.Process(process.pid).net_connections()
         assert sockets and {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
-    assert any(robot("start", "--twin", graph.namespace).returncode == 0 for _ in range(10))
+    assert any(
+        robot("start", "--twin", "--namespace", graph.namespace).returncode == 0 for _ in range(10)
+    )
     running.wait_for("Episode 1: ")
-    refused = robot("start", "--twin", graph.namespace)
+    refused = robot("start", "--twin", "--namespace", graph.namespace)
     assert refused.returncode == 2 and "`release` first" in refused.stderr
 
     assert set(running.interrupt().values()) == {0} and "Traceback" not in running.output

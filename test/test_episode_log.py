@@ -28,6 +28,10 @@ def test_the_truth_overrules_the_controller():
     log = EpisodeLog(BOX_0, Rig(), LABELS)
     assert not log.add(trace_of([0, 0], height=0.109), 2.0, "").success
     assert log.add(trace_of([0, 0], height=0.111), 2.0, "").success
+    aloft = trace_of([0, 0], height=0.2)
+    assert not log.add(aloft, 2.0, "a stop request").success
+    aloft.lift_ended = True
+    assert log.add(aloft, 2.0, "the object is gripped, but still touches the floor").success
 
 
 def test_on_a_robot_failures_are_classified_from_the_estimate(tmp_path):

@@ -16,18 +16,13 @@ ACTIONS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     summary = "; ".join(f"{action}: {effect}" for action, effect in ACTIONS.items())
     parser.add_argument("action", choices=ACTIONS, help=summary)
-    parser.add_argument(
-        "--twin",
-        nargs="?",
-        const="",
-        metavar="NAMESPACE",
-        help="address twin.launch.py, not the robot; name its namespace if several are running",
-    )
+    parser.add_argument("--twin", action="store_true", help="address twin.launch.py, not the robot")
+    parser.add_argument("--namespace", help="which twin, if several are running")
 
 
 def run(args: argparse.Namespace) -> None:
     require_ros()
     from grasp_ungraspable.nodes import isolation, remote
 
-    os.environ.update(isolation.loopback() if args.twin is None else isolation.simulation())
-    print(remote.ask(args.action, "/" if args.twin is None else args.twin))
+    os.environ.update(isolation.simulation() if args.twin else isolation.loopback())
+    print(remote.ask(args.action, args.namespace or ("" if args.twin else "/")))

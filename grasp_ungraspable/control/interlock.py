@@ -13,6 +13,7 @@ from grasp_ungraspable.core.rig import Rig
 
 Mode = Literal["resting", "tracking", "moving", "guided"]  # a pose is tracked, joints are moved
 
+STOP_REQUEST = "a stop request"
 MAX_SILENCE = 0.5  # seconds without a target, and the age of one that is refused
 MAX_STATE_AGE = 0.3
 MAX_FORCE = 60.0  # newtons, while tracking; the largest step pushes with 21

@@ -129,7 +129,7 @@ class Motions:
 
     @property
     def over_bin(self) -> bool:
-        """Whether the hand could go straight down to the floor, clear of the near and side walls."""
+        """Whether the hand could go straight down to the floor, clear of the walls."""
         (x, y), bin = self._senses.arm.T_base_tcp[:2, 3], self._rig.bin
         between = bin.wall_x - bin.length + _HAND_RADIUS < x < bin.wall_x - _WITHDRAWAL
         return bool(between and abs(y - bin.centre_y) < bin.width / 2 - _HAND_RADIUS)

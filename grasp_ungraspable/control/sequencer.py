@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from grasp_ungraspable.control import lift
+from grasp_ungraspable.control.interlock import STOP_REQUEST
 from grasp_ungraspable.control.motions import Fault, Motions, Routine
 from grasp_ungraspable.control.senses import Senses
 from grasp_ungraspable.core import poses
@@ -27,7 +28,6 @@ Phase = Literal[
     "fault",
 ]
 EPISODE_PHASES = ("homing", "looking", "pivoting", "closing", "lifting")
-STOP_REQUEST = "a stop request"
 _EARLY, _LATE = 0.3, 1.2  # how long before and after it is due a delta may come
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from grasp_ungraspable.control.arm import Driver
-from grasp_ungraspable.control.interlock import MAX_STATE_AGE, Interlock
+from grasp_ungraspable.control.interlock import MAX_STATE_AGE, STOP_REQUEST, Interlock
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes import interface, messages
@@ -39,7 +39,7 @@ class ArmNode(GraphNode):
         move = partial(self._obey, messages.read_joints, Interlock.move)
         self.subscribe(interface.TARGET, track)
         self.subscribe(interface.JOINT_TARGET, move)
-        self.serve(interface.ARM_STOP, lambda: self.interlock.trip("a stop request"))
+        self.serve(interface.ARM_STOP, lambda: self.interlock.trip(STOP_REQUEST))
         self.serve(interface.ARM_REST, lambda: self.interlock.rest(self.now()))
         self.serve(interface.ARM_RECOVER, lambda: self.interlock.recover(self.now()))
         self.serve(interface.ARM_GUIDE, lambda: self.interlock.guide())

@@ -55,9 +55,10 @@ class GraphNode(Node):
             start_parameter_services=False,  # they are read once, so setting one would mislead
             **ros,
         )
+        declared: dict[str, Any] = self.get_parameters_by_prefix("")
         given = {
             key: ",".join(map(str, p.value)) if isinstance(p.value, list) else str(p.value)
-            for key, p in self.get_parameters_by_prefix("").items()
+            for key, p in declared.items()
             if key not in ("use_sim_time", "start_type_description_service")
         }
         self.parameters: Any = settings.validate(self.PARAMETERS, given, "parameter")
@@ -77,7 +78,7 @@ class GraphNode(Node):
             message_type(topic), topic.name, qos(topic), event_callbacks=events
         )
 
-    def subscribe(self, topic: Topic, callback: Callable[[Any], object], raw: bool = False) -> None:
+    def subscribe(self, topic: Topic, callback: Callable[[Any], Any], raw: bool = False) -> None:
         """With `raw`, the callback gets the serialized bytes."""
         name = self.resolve_topic_name(topic.name)
         events = SubscriptionEventCallbacks(use_default_callbacks=False)

@@ -8,12 +8,13 @@ from dataclasses import fields
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.launch_context import LaunchContext
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
 from grasp_ungraspable.core import files, settings
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes.graph import Graph
-from launch import LaunchContext, LaunchDescription
 
 PACKAGE = "grasp_ungraspable"
 _SECONDS_TO_CLOSE = "60"  # after Ctrl-C, for finishing the report and the bag

@@ -32,12 +32,13 @@ def ask(action: str, namespace: str) -> str:
 
 
 def _only_twin(node: Node) -> str:
-    began, twins = time.monotonic(), []
+    began = time.monotonic()
+    twins: list[str] = []
     while time.monotonic() - began < (_CENSUS_SECONDS if twins else DISCOVERY_SECONDS):
         time.sleep(0.1)
         twins = [space for name, space in node.get_node_names_and_namespaces() if name == "twin"]
     if len(twins) != 1:
-        several = f"several twins are running: give --twin one of {', '.join(sorted(twins))}"
+        several = f"several twins are running: give --namespace one of {', '.join(sorted(twins))}"
         raise InputError(several if twins else "no twin is running: launch twin.launch.py first")
     return twins[0]
 

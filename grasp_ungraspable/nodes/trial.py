@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from grasp_ungraspable.control.interlock import STOP_REQUEST
 from grasp_ungraspable.control.senses import ArmSample, Status
-from grasp_ungraspable.control.sequencer import STOP_REQUEST
 from grasp_ungraspable.core import objects
 from grasp_ungraspable.nodes import feeds, interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters, call
@@ -95,8 +95,10 @@ class TrialNode(GraphNode):
             return
         if status.number("episode") not in (0, self._controller.number("episode")):
             self._trace, self._backed_out = Trace(status.stamp), False
-        self._controller, phase = status, status.values.get("phase")
+        before, phase = self._controller.values.get("phase"), status.values.get("phase")
+        self._controller = status
         if self._trace and status.values.get("outcome"):
+            self._trace.lift_ended = before == "lifting" and phase != "fault"
             self._score(self._trace, status.stamp, status.values.get("reason", ""))
         # A person's last episode is over once the object is down and the arm is out of the bin.
         self._backed_out |= phase in ("recovering", "releasing", "retreating")

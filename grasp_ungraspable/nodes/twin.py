@@ -4,6 +4,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from grasp_ungraspable.control.interlock import Interlock
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import require_within
@@ -79,7 +81,7 @@ class TwinNode(ArmNode):
             self._in_flight and now - messages.stamp_of(self._in_flight[0]) >= camera.faults.delay
         ):
             image = self._in_flight.popleft()
-            lens = camera.image_shape, camera.camera_matrix, camera.distortion
+            lens = camera.image_shape, camera.camera_matrix, np.array(camera.distortion)
             self._info.publish(messages.camera_info(messages.stamp_of(image), *lens))
             self._depth.publish(image)
         frame = int(now * self.parameters.frame_rate + 1e-6)

@@ -28,7 +28,8 @@ class _Body:
     def __init__(self, triangles: Array, colours: Array) -> None:
         vertices = triangles.reshape(-1, 3).astype(np.float32)
         self.scene = o3d.t.geometry.RaycastingScene(nthreads=1)
-        self.scene.add_triangles(vertices, np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3))
+        indices = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
+        self.scene.add_triangles(o3d.core.Tensor(vertices), o3d.core.Tensor(indices))
         self.colours = np.broadcast_to(colours, (len(triangles), 3)).astype(np.float32)
         self.outline = vertices[ConvexHull(vertices).vertices]
 

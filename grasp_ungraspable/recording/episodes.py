@@ -52,6 +52,7 @@ class Trace:
     truth: Track = field(default_factory=Track)
     steps: dict[int, tuple[float, int]] = field(default_factory=dict)  # the stamp and the verdict
     grasp: float = grasps.DEFAULT_GRASP
+    lift_ended: bool = False  # the arm went through the whole lift, whatever it then held
 
     @property
     def object(self) -> Track:
@@ -84,8 +85,12 @@ class EpisodeLog:
         if trace.truth.stamps:
             vertices = poses.transform(trace.truth.values[-1], np.concatenate(self.shape.hulls))
             clearance = round(float(vertices[:, 2].min() - self.rig.bin.floor_z), 4)
-            if not reason and clearance < lift.SUCCESS_CLEARANCE:
-                reason = "the controller reported a lift, but the object is not in the air"
+            if clearance < lift.SUCCESS_CLEARANCE:
+                reason = (
+                    reason or "the controller reported a lift, but the object is not in the air"
+                )
+            elif trace.lift_ended:
+                reason = ""
             if trace.estimate.stamps:
                 truth = np.array(trace.truth.at(trace.estimate.stamps))
                 metres, _ = poses.distance(truth, np.array(trace.estimate.values))
