@@ -13,6 +13,7 @@ from grasp_ungraspable.core.rig import Rig
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"  # as in diagnostic_msgs
 # How old each thing may be, in seconds, before the arm is stopped.
 MAX_ARM_AGE, MAX_POLICY_AGE, MAX_FRAME_AGE, MAX_POSE_AGE = 0.5, 0.7, 1.0, 1.1
+_CAMERA_SILENCE = 0.5  # a camera node without depth would have said so by then
 _LEAST_JOINT_ROOM = 0.02
 
 
@@ -92,9 +93,9 @@ class Senses:
     def episode_problem(self, needs_pose: bool) -> str:
         """Why the camera or the policy cannot carry an episode; empty if they can."""
         camera, policy = self.camera_status, self.policy_status
-        if age := self._stale(camera.stamp, MAX_FRAME_AGE):
-            return f"the camera node is silent: {age}"
         if age := self._stale(camera.number("frame"), MAX_FRAME_AGE):
+            if silence := self._stale(camera.stamp, _CAMERA_SILENCE):
+                return f"the camera node is silent: {silence}"
             return f"the depth is stale: {age}" + f" ({camera.message})" * (camera.level != OK)
         if age := self._stale(policy.stamp, MAX_POLICY_AGE):
             return f"the policy is silent: {age}"

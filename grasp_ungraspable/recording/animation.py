@@ -17,7 +17,7 @@ from grasp_ungraspable.sim import visual_meshes
 
 SIZE = (560, 420)
 _LIGHT = np.array([-0.25, -0.45, 0.857])
-_BACKDROP, _FLOOR, _WALL = (0.95, 0.96, 0.97), (0.66, 0.74, 0.83), (0.5, 0.61, 0.74)
+_BACKDROP, _FLOOR, _WALL = (0.8, 0.85, 0.91), (0.66, 0.74, 0.83), (0.5, 0.61, 0.74)
 _CARDBOARD, _TABLE = (0.92, 0.62, 0.27), (0.86, 0.88, 0.9)
 _THICKNESS = 0.01
 
