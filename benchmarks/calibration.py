@@ -6,6 +6,7 @@ Exits non-zero if a target is missed.
 
 import argparse
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -31,14 +32,14 @@ RATE = 5  # frames a second
 
 
 def calibrate(truth, seed):
-    rig, errors = Rig(), {}
+    rig = Rig()
     procedure = Procedure(twin.TwinStation(truth, rig, seed), confirm=lambda _: None)
     for part in ("camera", "bin", "arm"):
         result = procedure.run(part, rig)
         if result.poor:
             raise InputError(result.poor)
-        rig, errors[part] = result.rig, twin.errors(part, result.rig, truth)
-    return rig, [errors[part][name] for part, name in TARGETS]
+        rig = result.rig
+    return rig
 
 
 def lifts(policy, rig, world, camera):
@@ -71,12 +72,17 @@ def main():
     parser.add_argument("--rigs", type=int, default=20)
     parser.add_argument("--episodes", type=int, default=5, help="on each rig")
     parser.add_argument("--seed", type=int, default=0, help="the first rig's")
+    parser.add_argument("--keep", type=Path, help="a folder of calibrated rigs, reused if there")
     args = parser.parse_args()
     policy, rows, lifted = Policy.load(), [], 0
     for seed in range(args.seed, args.seed + args.rigs):
         truth, errors, count, note = twin.hidden_rig(seed, Rig()), [np.inf] * len(TARGETS), 0, ""
         try:
-            rig, errors = calibrate(truth, seed)
+            kept = args.keep and args.keep / f"{seed}.yaml"
+            rig = Rig.load(kept) if kept and kept.exists() else calibrate(truth, seed)
+            if kept:
+                rig.save(kept)
+            errors = [twin.errors(part, rig, truth)[name] for part, name in TARGETS]
             world = Twin(BOX_0, truth, seed)
             camera = DepthCamera(truth, BOX_0, seed, arm=surface.solids())
             count = sum(lifts(policy, rig, world, camera) for _ in range(args.episodes))

@@ -105,7 +105,9 @@ def main():
     paper.reset(frames[0][2])
     for millimetres, *_ in reversed(film):
         paper.update(to_metres(millimetres))
-    print(f"the paper's ICP: {len(film) / RATE / (time.process_time() - began):.2f} times real time")
+    print(
+        f"the paper's ICP: {len(film) / RATE / (time.process_time() - began):.2f} times real time"
+    )
 
     speeds, memories, errors = zip(*(measure(m, camera, film) for m in args.minutes), strict=True)
     return int(min(speeds) < SPEED or max(memories) > MEMORY * min(memories) or max(errors) > 0)

@@ -72,6 +72,8 @@ class Person:
         self._rng = np.random.default_rng(1)
 
     def __call__(self, _):
+        if self.station.interlock.mode != "guided":
+            return
         joints = motions.viewing_joints(TRUTH.bin)[self._asked] + self._rng.normal(0, 0.04, 7)
         self.station.twin.reset(joints)
         self._asked += 1
@@ -161,7 +163,7 @@ def test_a_hand_that_is_turned_a_right_angle_is_refused_at_the_start():
     "true_bin",
     [
         Bin(floor_z=0.085),
-        Bin(wall_x=0.76, floor_z=0.012, centre_y=0.03, length=0.4, width=0.44, wall_height=0.08),
+        Bin(wall_x=0.76, floor_z=0.012, centre_y=0.03, length=0.55, width=0.44, wall_height=0.08),
     ],
 )
 def test_the_bin_is_measured_with_a_box_left_in_it(true_bin):

@@ -78,6 +78,8 @@ def test_a_stop_request_ends_it_and_stays_until_a_person_clears_it(tmp_path):
         asked = []
         station.connect(asked.append)
         assert "a stop request" in asked[0] and not arm.interlock.fault
+        station.guide()
+        assert arm.interlock.mode == "guided"
 
 
 def test_with_no_arm_the_command_says_so(tmp_path, capsys, monkeypatch):

@@ -21,6 +21,7 @@ FRAMES = 6  # averaged into each view
 GUIDED_POSES = 12
 STEPS, STEP_SECONDS = 40, 1.5
 _WELL_SEEN = 13  # poses; with fewer, the hand goes lower
+_GOES_LIMP = "The arm will go limp, for you to move it by hand."
 _STILL = 1e-3  # radians, over a view
 _ARRIVED = 0.04  # radians; friction leaves a real arm about 0.01 short
 
@@ -48,8 +49,9 @@ class Procedure:
         self.station.look(1)  # a dead camera should show before the arm moves
         views = []
         if self.guided:
+            self.confirm(_GOES_LIMP)
             for number in range(1, GUIDED_POSES + 1):
-                self.confirm(
+                self._by_hand(
                     f"Pose {number} of {GUIDED_POSES}: guide the hand to a new place and angle "
                     "above the bin, let go, and step out of the camera's view."
                 )
@@ -98,7 +100,8 @@ class Procedure:
         )
         route = []
         if self.guided:
-            self.confirm(f"Guide the hand to point down, well above the bin. It will then {steps}")
+            self.confirm(_GOES_LIMP)
+            self._by_hand(f"Guide the hand to point down, well above the bin. It will then {steps}")
         else:
             route = self._route([motions.viewing_joints(rig.bin)[0]], rig)
             self.confirm(f"The hand will move slowly to high above the bin, and {steps}")
@@ -126,6 +129,13 @@ class Procedure:
             steps.append(Step.of(sent, target, samples))
             sample = samples[-1]
         return steps
+
+    def _by_hand(self, request: str) -> None:
+        self.station.guide()
+        try:
+            self.confirm(request)
+        finally:
+            self.station.rest()
 
     def _now(self) -> Sample:
         return self.station.watch(0.1)[-1]

@@ -28,6 +28,9 @@ class Station(Protocol):
     def track(self, T_base_target: Array) -> float:
         """Step the impedance target, and return when that was sent, on the samples' clock."""
 
+    def guide(self) -> None:
+        """Go limp, for a person to move, until `rest`."""
+
     def rest(self) -> None: ...
 
     def watch(self, seconds: float) -> list[Sample]:

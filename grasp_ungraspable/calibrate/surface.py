@@ -7,7 +7,7 @@ import numpy as np
 from grasp_ungraspable.core import description
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.sim import visual_meshes
-from grasp_ungraspable.sim.depth import Solid
+from grasp_ungraspable.sim.depth_solids import Solid
 
 
 @cache

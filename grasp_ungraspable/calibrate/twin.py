@@ -99,6 +99,9 @@ class TwinStation:
         self._repeat()
         return self.twin.time
 
+    def guide(self) -> None:
+        self.interlock.guide()
+
     def rest(self) -> None:
         self._repeat = lambda: None
         self.interlock.rest(self.twin.time)

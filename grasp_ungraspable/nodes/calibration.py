@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import rclpy
+from rclpy.client import Client
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
@@ -44,7 +45,8 @@ class RosStation(GraphNode):
         self._sent = -np.inf
         self._targets = self.publisher(interface.TARGET)
         self._joint_targets = self.publisher(interface.JOINT_TARGET)
-        self._rest, self._recover = map(self.client, (interface.ARM_REST, interface.ARM_RECOVER))
+        services = interface.ARM_REST, interface.ARM_GUIDE, interface.ARM_RECOVER
+        self._rest, self._guide, self._recover = map(self.client, services)
         for topic in (interface.TCP_POSE, interface.DEPTH_INFO, interface.DEPTH):
             self.subscribe(topic, partial(self._keep, topic))
         self.subscribe(interface.JOINT_STATES, self._on_joints)
@@ -70,11 +72,27 @@ class RosStation(GraphNode):
         self._order(lambda: self._targets.publish(messages.pose(self._sent, T_base_target)))
         return self._sent
 
+    def guide(self) -> None:
+        if refusal := self._ask(self._guide):
+            raise InputError(f"the arm cannot be guided: {refusal}")
+
     def rest(self) -> None:
-        self._command, began = None, self.now()
-        answer = self._rest.call_async(Trigger.Request())
+        self._command = None
+        self._ask(self._rest)  # if this is lost, the arm stops for want of targets
+
+    def _ask(self, service: Client) -> str:
+        """Why the service refused; empty if it did not."""
+        answer, began = service.call_async(Trigger.Request()), self.now()
         while not answer.done() and self.now() - began < _MAX_SILENCE:
             self._spin()
+        response: Any = answer.result()
+        return (
+            "it does not answer"
+            if response is None
+            else ""
+            if response.success
+            else response.message
+        )
 
     def watch(self, seconds: float) -> list[Sample]:
         began, self._samples = self.now(), []

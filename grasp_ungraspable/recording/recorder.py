@@ -60,6 +60,7 @@ class Recorder:
         if self._run.record == "thinned" and not (by_run and by_wall):
             self.thinned += 1
             return
+        self.flush(now)  # a frame gets a chunk of its own, which a reader of the rest can pass over
         self.write(topic, type_name, now, cdr, latched=False)
         self.flush(now)
         self.frames += not self.stopped

@@ -12,7 +12,8 @@ from mcap.writer import Writer
 from grasp_ungraspable.core import files, settings
 from grasp_ungraspable.recording.bag import types
 
-PART_BYTES = 2**30  # a part's index is held in memory until the part is closed
+PART_BYTES = 2**30
+PART_FLUSHES = 2500  # each adds 2 kB to an index that is held in memory until the part is closed
 RESERVE_BYTES = 200 * 2**20  # left free for the run's report, and for the rest of the computer
 _METADATA_VERSION = 5  # Humble's own, which every later release reads
 
@@ -72,7 +73,8 @@ class BagWriter:
         self._mcap.flush()
         if shutil.disk_usage(self.folder).free < RESERVE_BYTES:
             raise OSError(errno.ENOSPC, f"under {RESERVE_BYTES >> 20} MB is left on the disk")
-        if self._file.tell() > PART_BYTES:
+        self._flushes += 1
+        if self._file.tell() > PART_BYTES or self._flushes >= PART_FLUSHES:
             time = self._parts[-1]["last"]
             self._close_part()
             self._open_part()
@@ -91,6 +93,7 @@ class BagWriter:
         self._file = (self.folder / name).open("xb")
         self._parts.append({"path": name, "last": 0, "count": 0})
         self._channels: dict[str, int] = {}
+        self._flushes = 0
         self._mcap = Writer(self._file)
         self._mcap.start(profile="ros2")
         self._mcap.flush()
