@@ -51,6 +51,7 @@ setup(
         "scipy>=1.11,<2",
         "threadpoolctl>=3.1,<4",
         "tqdm>=4.60,<5",
+        "trimesh>=4.6,<6",
         "zstandard>=0.20,<1",
     ],
     extras_require={
