@@ -64,7 +64,15 @@ setup(
         "frankapy": ["autolab-core>=1.1,<2", "numba", "numpy-quaternion", "numpy<2"],
         "franky": ["franky-control>=2,<3"],
         "cluster": ["ray>=2.40,<3"],
-        "test": ["stable-baselines3", "psutil", "pytest", "hypothesis", "ruff", "mypy", "import-linter"],
+        "test": [
+            "stable-baselines3",
+            "psutil",
+            "pytest",
+            "hypothesis",
+            "ruff",
+            "mypy",
+            "import-linter",
+        ],
         "test-drivers": [  # franky's simulator, and what compiles the frankapy stand-in's messages
             "franky-control==2.0.0",
             "franky-sim==1.0.4",

@@ -10,6 +10,7 @@ from grasp_ungraspable.core.poses import Array
 
 MAX_STEP = (0.07, 0.45)  # metres and radians from the measured pose; this is what bounds speed
 JOINT_MARGIN = 0.1
+MAX_CORRECTION = 0.3  # rad; a predicted joint that is further off means a singularity ahead
 WALL_MARGIN = 0.012
 OVERSHOOT = 1.3  # the arm is underdamped, so checks look this far along a step
 # frankapy's server ends the skill when joints 2 to 7 or the flange come this near its walls.
@@ -89,14 +90,20 @@ def guard(
     delta[..., :3] = np.clip(shift, room_low / OVERSHOOT, room_high / OVERSHOOT)
     delta = limit_step(delta)
 
-    # Appendix B.5: predict the joints through the Jacobian. A step away from a limit always passes.
+    # Appendix B.5: predict the joints through the Jacobian, then correct that once, since the
+    # wrist works near a singularity. A step away from a limit passes.
     now = panda.frames(joints)
-    ahead = joints + OVERSHOOT * panda.joint_step(now, delta)
+    first = panda.joint_step(now, OVERSHOOT * delta)
+    reached = panda.frames(joints + first)
+    T_base_ahead = poses.displace(now[..., -1, :, :], OVERSHOOT * delta)
+    missed = poses.difference(reached[..., -1, :, :], T_base_ahead)
+    correction = panda.joint_step(reached, missed)
+    ahead, singular = joints + first + correction, np.abs(correction).max(axis=-1) > MAX_CORRECTION
     least_joint = np.minimum(joint_room(joints, robot), JOINT_MARGIN)
     least_wall = np.minimum(wall_room(now), WALL_MARGIN / 2)
     verdict = np.select(
         [
-            (joint_room(ahead, robot) < least_joint).any(axis=-1),
+            singular | (joint_room(ahead, robot) < least_joint).any(axis=-1),
             (wall_room(panda.frames(ahead)) < least_wall).any(axis=-1),
             np.abs(delta - wanted).max(axis=-1) > 1e-6,
         ],

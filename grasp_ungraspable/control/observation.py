@@ -7,11 +7,13 @@ gets x, z and pitch of each.
 import numpy as np
 
 from grasp_ungraspable.control.spec import Control
-from grasp_ungraspable.core import grasps, poses
+from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.poses import Array
 
 R_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])  # the hand at home
 _T_TYPICAL_GRASP = poses.pose((-0.055, 0, 0), grasps.R_FRONT)
+# The open fingers' inner tips in the TCP's frame: the one that ends up above the object, and below.
+FINGERTIPS = np.array([(0, side * panda.GRIPPER_WIDTH / 2, grasps.PAD_HALF) for side in (1, -1)])
 _POSE_SCALE = np.repeat([0.05, 0.4], 3)
 _STEP_SCALE = np.repeat([0.03, 0.2], 3)
 _NEAR_SCALE = np.repeat([0.015, 0.15], 3)
@@ -31,6 +33,7 @@ def layout(control: Control) -> dict[str, int]:
         "tcp": k,
         "object": k,
         "skew": 2,
+        "clearances": 10,
         "history": 3 * k * control.history,
         "grasp": k,
         "tcp_from_grasp": 2 * k,
@@ -56,6 +59,29 @@ def state_features(
     item = poses.difference(T_base_bin @ _T_TYPICAL_OBJECT, T_base_object) / _POSE_SCALE
     skew = (tcp[:, 1] - item[:, 1], yaw_of(T_base_object) / 0.3)
     return np.column_stack([tcp[:, k], item[:, k], *skew])
+
+
+def clearance_features(
+    joints: Array, origin: Array, size: Array, T_base_tcp: Array, T_base_object: Array
+) -> Array:
+    """The few millimetres that decide a grasp, which a small network is slow to find for itself.
+
+    `size` holds the object's length and its thickness at the grasp, in x and z.
+    """
+    tips = poses.transform(poses.inverse(T_base_object) @ T_base_tcp, FINGERTIPS)
+    near_edges = size[:, None] / 2 * [(-1, 0, 1), (-1, 0, -1)]
+    far_edges = poses.transform(T_base_object, near_edges * (-1, 1, 1)) - origin[:, None]
+    flange_x = T_base_tcp[:, 0, 3] - panda.TCP_OFFSET * T_base_tcp[:, 0, 2]
+    gaps = (
+        (tips - near_edges)[..., ::2].reshape(-1, 4) / 0.02,  # each tip from its own edge
+        far_edges[:, 0, 0] / 0.02,  # from the wall
+        far_edges[:, 1, 2] / 0.01,  # from the floor
+        (T_base_object[:, 0, 3] - origin[:, 0] - far_edges[:, 1, 0]) / 0.025,  # from balance
+        (flange_x - 0.63) / 0.05,
+        (joints[:, 3] + 2.9) / 0.3,  # the two joints that come near their limits
+        (joints[:, 5] - 3.6) / 0.4,
+    )
+    return 1.5 * np.tanh(np.column_stack(gaps))
 
 
 def step_features(control: Control, asked: Array, tcp_moved: Array, object_moved: Array) -> Array:

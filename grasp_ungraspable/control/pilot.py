@@ -60,6 +60,7 @@ class Pilot:
             np.zeros((n, 6)),
             np.ones((n, 2)),
         )
+        self._section = np.zeros((n, 3))
         self._workspace = np.zeros((n, 2, 3))
         self._history = np.zeros((n, observation.layout(control)["history"]))
         self._nearest, self._stalled = np.zeros((2, n))
@@ -77,6 +78,7 @@ class Pilot:
         self.origin[ids] = np.stack([bin.wall_x, bin.centre_y, bin.floor_z], axis=-1)
         self._workspace[ids] = guards.workspace(bin, CEILING)
         self._setup[ids] = observation.setup_features(self.origin[ids], size, thickness)
+        self._section[ids] = np.column_stack([size[:, :2], thickness])
         self.T_base_home[ids] = home_pose(self.control, bin, size)
         self.T_object_grasp[ids], self.thickness[ids] = T_object_grasp, thickness
         self._scales[ids], self._fresh[ids], self._nearest[ids] = scales, True, np.inf
@@ -105,10 +107,15 @@ class Pilot:
         state = observation.state_features(
             self.control, self.origin[ids], T_base_tcp, T_base_object
         )
+        gaps = observation.clearance_features(
+            joints, self.origin[ids], self._section[ids], T_base_tcp, T_base_object
+        )
         goal = observation.goal_features(
             self.control, self.T_object_tcp(ids), self.T_object_grasp[ids]
         )
-        return np.hstack([self._setup[ids], state, self._history[ids], goal], dtype=np.float32)
+        return np.hstack(
+            [self._setup[ids], state, gaps, self._history[ids], goal], dtype=np.float32
+        )
 
     def T_object_tcp(self, ids: Array) -> Array:
         return poses.inverse(self.T_base_object[ids]) @ self.T_base_tcp[ids]

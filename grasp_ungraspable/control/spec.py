@@ -18,7 +18,7 @@ class Control(Settings):
     actions: Literal["planar", "spatial"] = "planar"  # two shifts and the pitch, or all six
     period: float = 1.0  # seconds between steps
     translation: float = 0.06  # metres along an axis, for an action of 1
-    rotation: float = 0.3  # radians; spatial actions get 1/sqrt(3) of it about each axis
+    rotation: float = 0.4  # radians; spatial actions get 1/sqrt(3) of it about each axis
     history: int = 2  # how many past steps the observation holds
     home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
     close_angle: float = 0.35  # the gripper closes within this angle of the grasp

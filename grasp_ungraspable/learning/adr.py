@@ -68,7 +68,7 @@ class Curriculum:
 
     def draw(self, rng: np.random.Generator, n: int) -> Conditions:
         """Half of the episodes pin one parameter to a boundary that can still move."""
-        values = {name: rng.uniform(*ends, n) for name, ends in self.ranges.items()}
+        values = self._distribution.values(rng, n, self.ranges)
         moving = [i for i, boundary in enumerate(self.boundaries) if boundary.can_move]
         probes = np.where(rng.random(n) < 0.5, rng.choice(moving or [-1], n), -1)
         for row in np.flatnonzero(probes >= 0):

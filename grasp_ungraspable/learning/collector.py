@@ -62,7 +62,7 @@ class Collector:
         self._actions[ids, self._age], self._rewards[ids, self._age] = actions, step.reward
         self._age += 1
         self._remember(ids, step.observation)
-        terminal = step.closed & self._preset.stop_at_grasp
+        terminal = (step.closed | step.toppled) & self._preset.stop_at_grasp
         done = np.flatnonzero(terminal | step.diverged | (self._age == self._longest))
         learner = self._preset.learner
         for i in done[~step.diverged[done]]:

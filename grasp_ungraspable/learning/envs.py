@@ -26,7 +26,8 @@ Transition = tuple[Array, Array, Array, Array, dict[str, Any]]
 class GraspVectorEnv(VectorEnv):
     """Episodes drawn from a preset's full ranges, stepped in one call into MuJoCo.
 
-    An episode terminates when the gripper would close, and `info["is_success"]` says whether the
+    An episode terminates when the object topples or the gripper would close, and
+    `info["is_success"]` says whether the
     object is then between the fingers. A diverged simulation is truncated, with `info["diverged"]`.
     """
 
@@ -77,7 +78,7 @@ class GraspVectorEnv(VectorEnv):
             self._observations[rows] = step.observation[sound].clip(-_BOUND, _BOUND)
             rewards[rows], success[rows] = step.reward[sound] * REWARD_SCALE, step.grasped[sound]
             terminated[rows], diverged[going] = (
-                step.closed[sound] & self._stop_at_grasp,
+                (step.closed | step.toppled)[sound] & self._stop_at_grasp,
                 step.diverged,
             )
             self._age[going] += 1

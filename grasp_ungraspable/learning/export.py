@@ -35,6 +35,9 @@ def to_graph(sac: Sac) -> bytes:
     def network(name: str, mlps: Mlps, x: str) -> str:
         constants.update({f"{name}.{k}": v.cpu().numpy() for k, v in mlps.state_dict().items()})
         for i in range(len(mlps.layers)):
+            if i and mlps.normalized:
+                constants[f"ones{i}"] = np.ones(mlps.layers[i][0].shape[1], np.float32)
+                x = op("LayerNormalization", x, f"ones{i}")
             x = op("MatMul", op("Relu", x) if i else x, f"{name}.weight{i}")
             x = op("Add", x, f"{name}.bias{i}")
         return op("ReduceMean", x, axes=[0], keepdims=0)

@@ -27,7 +27,7 @@ class Job(Settings):
     def distribution(self) -> Distribution:
         extra = generated_shapes() if self.preset.ranges.get("shaped", (0, 0))[1] else ()
         shape = load_object(self.object) if self.object else BOX_0
-        return Distribution(self.rig, (shape,), self.preset.ranges, extra)
+        return Distribution(self.rig, (shape,), self.preset.ranges, extra, self.preset.typical)
 
     def trained_ranges(self, shape: Shape, ranges: Ranges) -> dict[str, tuple[float, float]]:
         """The ranges so far, with the single values of what a policy checks and did not vary."""

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 class Mlps(nn.Module):
     """`count` ReLU networks of one shape, on one input: (batch, in) -> (count, batch, out)."""
 
-    def __init__(self, count: int, sizes: Sequence[int]) -> None:
+    def __init__(self, count: int, sizes: Sequence[int], normalized: bool = False) -> None:
         super().__init__()
-        self.count = count
+        self.count, self.normalized = count, normalized
         self.layers: list[tuple[Tensor, Tensor]] = []
         for i, (fan_in, fan_out) in enumerate(pairwise(sizes)):
             gain = 0.1 if i == len(sizes) - 2 else 1.4
@@ -25,7 +25,8 @@ class Mlps(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = x.expand(self.count, -1, -1)
         for weight, bias in self.layers[:-1]:
-            x = torch.baddbmm(bias, x, weight).relu_()
+            x = torch.baddbmm(bias, x, weight)
+            x = (nn.functional.layer_norm(x, x.shape[-1:]) if self.normalized else x).relu_()
         weight, bias = self.layers[-1]
         return torch.baddbmm(bias, x, weight)
 

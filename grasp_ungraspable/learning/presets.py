@@ -17,6 +17,8 @@ from grasp_ungraspable.sim.reward import Reward
 class Learner(Settings):
     actor_layers: tuple[int, ...] = (128, 128)
     critic_layers: tuple[int, ...] = (128, 128)
+    layer_norm: bool = True  # in the critics
+    pessimism: float = 0.3  # the target lies this far from the twin critics' mean to their minimum
     actor_rate: float = 1.5e-3
     critic_rate: float = 1.5e-3
     final_rate: float = 1.0  # both rates fall to this share of themselves over the preset's steps
@@ -41,6 +43,7 @@ class Learner(Settings):
             require_within(name, getattr(self, name), 1e-7, 1)
         for name in ("lookahead", "batch", "actor_every", "averaging"):
             require_within(name, getattr(self, name), 1, 65_536)
+        require_within("pessimism", self.pessimism, 0, 1)
         require_within("discount", self.discount, 0.1, 0.9999)
         require_within("updates_per_step", self.updates_per_step, 0.001, 20)
         require_within("hindsight", self.hindsight, 0, 0.95)
@@ -65,6 +68,7 @@ class Preset(Settings):
     learner: Learner = Learner()  # noqa: RUF009
     reward: Reward = Reward()  # noqa: RUF009
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    typical: dict[str, float] = field(default_factory=dict)  # most draws fall near these values
     # Parameters that start at one value and grow by ADR: the start, the step down and the step up.
     growth: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     widened_by: int = 0  # if set, they also grow steadily from `guided_steps` to this step
@@ -82,6 +86,7 @@ class Preset(Settings):
         check_ranges(self.ranges)
         for name in self.growth.keys() - self.ranges.keys():
             raise InputError(f"growth.{name} needs ranges.{name} to grow to")
+        check_ranges({name: (value, value) for name, value in self.typical.items()})
         if self.deployed and (self.deployed.actions, self.deployed.history) != (
             self.control.actions,
             self.control.history,
@@ -108,12 +113,12 @@ _ANY_RIG = {
     "size_x": (0.13, 0.18),
     "size_y": (0.13, 0.31),
     "size_z": (0.03, 0.076),
-    "shaped": (0, 0.4),
+    "shaped": (0, 0.24),
     "mass": (0.04, 0.42),
     "mass_offset": (0, 0.2),
     "floor_friction": (0.1, 0.7),
-    "wall_friction": (0.1, 0.8),
-    "finger_friction": (1.2, 3),
+    "wall_friction": (0.1, 0.72),
+    "finger_friction": (1.4, 3),
     "contact_time": (0.02, 0.04),
     "contact_hardness": (0.96, 0.999),
     "wall_x": (0.62, 0.76),
@@ -122,13 +127,13 @@ _ANY_RIG = {
     "gap": (0, 0.125),
     "side": (-0.085, 0.085),
     "yaw": (-0.55, 0.55),
-    "scattered": (0, 0.7),
-    "translation_scale": (0.8, 1.1),
-    "rotation_scale": (0.7, 1.1),
-    "friction_scale": (0.4, 2.2),
+    "scattered": (0, 0.5),
+    "translation_scale": (0.65, 1),
+    "rotation_scale": (0.5, 1),
+    "friction_scale": (0.4, 2.15),
     "damping": (0, 1.5),
     "motor_inertia": (0, 1.05),
-    "joint_spread": (0, 0.3),
+    "joint_spread": (0, 0.25),
     "delay": (0, 0.25),
     "position_noise": (0, 0.002),
     "rotation_noise": (0, 0.01),
@@ -138,20 +143,27 @@ _ANY_RIG = {
     "dropped_frames": (0, 0.04),
     "shoves": (0, 0.01),
 }
-# Where those ranges start. The others are whole from the first step.
-_EASY = {
-    "size_x": 0.15,
-    "size_z": 0.05,
-    "shaped": 0,
-    "mass": 0.1,
+_TYPICAL = {
+    "size_x": 0.153,
+    "mass": 0.12,
     "mass_offset": 0,
     "floor_friction": 0.3,
     "wall_friction": 0.3,
-    "finger_friction": 3,
-    "wall_x": 0.7,
-    "floor_z": 0.07,
-    "scattered": 0,
+    "finger_friction": 2.5,
+    "wall_x": 0.725,
+    "floor_z": 0.065,
+    "wall_height": 0.107,
     "translation_scale": 1,
+    "rotation_scale": 1,
+    "joint_spread": 0,
+    "bin_error": 0,
+}
+# Where the ranges start. The others are whole from the first step.
+_EASY = {
+    **_TYPICAL,
+    "size_z": 0.055,
+    "shaped": 0,
+    "scattered": 0,
     "friction_scale": 1,
     "motor_inertia": 0.2,
     "position_bias": 0,
@@ -159,21 +171,20 @@ _EASY = {
 
 PRESETS = {
     "default": Preset(
-        steps=1_500_000,
-        environments=128,
-        episode_seconds=22,
-        guided_steps=30_000,
-        widened_by=150_000,
+        steps=900_000,
+        episode_seconds=17,
+        guided_steps=20_000,
+        widened_by=140_000,
         growth={name: (start, 0, 0) for name, start in _EASY.items()},
-        validate_every=51_200,
+        validate_every=64_000,
         checkpoint_seconds=120,
-        validation_episodes=256,
+        validation_episodes=200,
         learner=Learner(
             actor_layers=(128, 128, 128),
             critic_layers=(128, 128, 128),
             actor_rate=1e-3,
-            critic_rate=1e-3,
-            final_rate=0.15,
+            critic_rate=1.5e-3,
+            final_rate=0.1,
             target_rate=0.025,
             batch=256,
             updates_per_step=0.25,
@@ -182,8 +193,9 @@ PRESETS = {
             capacity=600_000,
         ),
         ranges=_ANY_RIG,
+        typical=_TYPICAL,
     ),
-    "nominal": Preset(patience=6),
+    "nominal": Preset(patience=4),
     "adr": Preset(
         steps=450_000,
         validate_every=19_200,
@@ -198,9 +210,7 @@ PRESETS = {
         validate_every=25_600,
         validation_episodes=128,
         control=Control("spatial", rotation=0.42, close_angle=0.16),
-        learner=Learner(
-            (128, 128, 128), (128, 128, 128), 1e-3, 1e-3, batch=256, updates_per_step=0.25
-        ),
+        learner=Learner((128, 128, 128), (128, 128, 128), batch=256, updates_per_step=0.25),
         ranges={"grasp": (0.5, 2.5), "wall_x": (0.64, 0.66)},
         growth={"grasp": (1.5, 0.25, 0.25)},
     ),
@@ -216,6 +226,8 @@ PRESETS = {
         learner=Learner(
             actor_layers=(512, 512, 512),
             critic_layers=(512, 512, 512),
+            layer_norm=False,
+            pessimism=1,
             actor_rate=1e-3,
             critic_rate=5e-4,
             target_rate=0.005,
@@ -227,7 +239,7 @@ PRESETS = {
             hindsight=0.4,
             capacity=1_000_000,
         ),
-        reward=Reward(tilt=0, hook=0, gap=0, held=0, breach=0, grasped=0, missed=0),
+        reward=Reward(tilt=0, hook=0, gap=0, impact=0, held=0, breach=0, grasped=0, missed=0),
         ranges=dict(TABLE_3),
         growth=_TABLE_3_GROWTH,
     ),

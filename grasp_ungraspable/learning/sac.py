@@ -19,7 +19,9 @@ class Sac(nn.Module):
         self.settings, self.observed, self.actions = settings, observed, actions
         self.state_size = observed + hidden
         self.actor = Mlps(1, (observed, *settings.actor_layers, 2 * actions))
-        self.critics = Mlps(2, (self.state_size + actions, *settings.critic_layers, 1))
+        self.critics = Mlps(
+            2, (self.state_size + actions, *settings.critic_layers, 1), settings.layer_norm
+        )
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         # What gets validated and exported: single updates jolt the actor, its average is steady.
         self.averaged = copy.deepcopy(self.actor).requires_grad_(False)
@@ -63,7 +65,8 @@ class Sac(nn.Module):
     ) -> Tensor:
         with torch.no_grad():
             action, log_density = self._sample(following)
-            value = self.targets(torch.cat([following, action], dim=1)).amin(dim=0)
+            values = self.targets(torch.cat([following, action], dim=1))
+            value = values.mean(dim=0).lerp_(values.amin(dim=0), self.settings.pessimism)
             target = reward + discount * (value - self.log_temperature.exp() * log_density)
         loss = nn.functional.mse_loss(self.critics(taken), target.expand(2, -1, -1))
         self._descend("critics", loss)

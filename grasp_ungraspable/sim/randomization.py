@@ -76,13 +76,16 @@ def check_ranges(ranges: Ranges) -> None:
 class Distribution:
     """Episodes on a rig: one of `shapes`, with each parameter in `ranges` drawn uniformly.
 
-    A share `shaped` of the episodes take one of `extra_shapes` instead.
+    A share `shaped` of the episodes take one of `extra_shapes` instead. Most draws of a
+    parameter in `typical` fall near that value: drawn uniformly, thirty parameters would make
+    nearly every episode hard in several ways at once, and many impossible.
     """
 
     rig: Rig = field(default_factory=Rig)
     shapes: Sequence[Shape] = (BOX_0,)
     ranges: Ranges = field(default_factory=dict)
     extra_shapes: Sequence[Scan] = ()
+    typical: Mapping[str, float] = field(default_factory=dict)
     noise_axes: tuple[float, ...] = (1, 1, 1, 1, 1, 1)  # which of a pose's six get its noise
 
     @property
@@ -93,7 +96,16 @@ class Distribution:
         return replace(self, ranges={**self.ranges, **ranges})
 
     def draw(self, rng: np.random.Generator, n: int) -> Conditions:
-        return self.realize(rng, n, {k: rng.uniform(*ends, n) for k, ends in self.ranges.items()})
+        return self.realize(rng, n, self.values(rng, n, self.ranges))
+
+    def values(self, rng: np.random.Generator, n: int, ranges: Ranges) -> dict[str, Array]:
+        values = {name: rng.uniform(*ends, n) for name, ends in ranges.items()}
+        for name in sorted(values.keys() & self.typical.keys()):
+            centre = np.clip(self.typical[name], *ranges[name])
+            values[name] = centre + (values[name] - centre) * np.where(
+                rng.random(n) < 0.35, 1, 0.35
+            )
+        return values
 
     def realize(self, rng: np.random.Generator, n: int, values: Mapping[str, Array]) -> Conditions:
         """Conditions with these parameter values. Parameters left out keep the rig's."""

@@ -9,9 +9,10 @@ from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.settings import Settings
 
 REWARD_SCALE = 0.1  # for learners: it brings the reward to about -1 a step
-# The tilts at which the hand can line up with the object. Below them the wrist meets its limit,
-# and above them the flange meets frankapy's virtual wall.
-RAISED = (0.9, 1.2)
+# The tilts, from the one at which the object balances on its edge, where the hand can line up with
+# it. Lower, the wrist meets its limit. Higher, the object stands up, beyond the flange's reach.
+RAISED = (-0.35, -0.05)
+GENTLE = 35.0  # newtons
 # Six points on the open gripper, in the TCP's frame: fingertips, finger roots, the hand's corners.
 _GRIPPER = np.array(
     [(0, s * y, -z) for y, z in ((0.04, 0), (0.04, 0.0446), (0.09, 0.097)) for s in (-1, 1)]
@@ -28,10 +29,11 @@ class Reward(Settings):
     tilt: float = 4.0  # per radian that the object's tilt is outside RAISED
     hook: float = 60.0  # per metre that the lower fingertip has yet to go to get under the object
     gap: float = 40.0  # per metre that the object has yet to be pushed to the wall
+    impact: float = 0.5  # per newton by which a step's peak contact force exceeds GENTLE
     held: float = 2.0  # for a step that the guards refuse
     breach: float = 50.0  # for a step that ends close to a joint limit or a virtual wall
     grasped: float = 80.0  # won by closing the gripper on the object
-    missed: float = 120.0  # lost by closing it anywhere else
+    missed: float = 120.0  # lost by closing it anywhere else, or by toppling the object
 
     def reaching(
         self, T_base_object: Array, T_object_tcp: Array, T_object_grasp: Array, floor_z: Array

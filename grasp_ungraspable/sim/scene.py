@@ -18,7 +18,7 @@ class Physics:
     integrator: mujoco.mjtIntegrator
     noslip_iterations: int
     tolerance: float
-    complete: bool  # with moving fingers, joint servos, a force sensor and every link's geometry
+    complete: bool  # with moving fingers, joint servos and every link's geometry
 
 
 # The discrete integrator solves contacts and the controller's damping together, which is what
@@ -67,12 +67,12 @@ def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
     _add_impedance(spec)
     if physics.complete:
         _add_servos(spec)
-        spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=mujoco.mjtObj.mjOBJ_XBODY,
-            objname="link1",
-            intprm=(1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1),  # one net force
-        )
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=mujoco.mjtObj.mjOBJ_XBODY,
+        objname="link1",
+        intprm=(1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1),  # one net force
+    )
     _add_object(spec, scans)
     spec.worldbody.add_body(name="floor", mocap=True).add_geom(
         name="floor", type=_GEOM.mjGEOM_PLANE, size=(0.225, 0.27, 0.1), **_BIN

@@ -32,8 +32,9 @@ def _vertices(rng: np.random.Generator) -> Array:
     kind = rng.choice(["tub", "lid", "pillow"], p=(0.3, 0.3, 0.4))
     inset = rng.uniform(0.72, 0.95)
     if kind == "pillow":
-        scales, squareness = (inset, 1, rng.uniform(0.72, 0.95)), rng.uniform(0.1, 0.7)
-        size = length, rng.uniform(0.14, 0.3), height + 0.015 * (inset < 0.8)
+        inset = rng.uniform(0.45, 0.95)
+        scales, squareness = (inset, 1, inset * rng.uniform(0.9, 1.05)), rng.uniform(0.1, 0.7)
+        size = length, rng.uniform(0.14, 0.3), height + 0.02 * (inset < 0.65)
     else:
         scales = (inset, 1, 1) if kind == "tub" else (1, 1, inset)
         squareness, size = rng.choice([1, rng.uniform(0.2, 1)]), (length, length, height)

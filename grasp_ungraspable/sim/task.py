@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_ungraspable.control import guards, lift
+from grasp_ungraspable.control.observation import FINGERTIPS
 from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import grasps, panda, poses
@@ -13,14 +14,14 @@ from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.conditions import BOX, Conditions
 from grasp_ungraspable.sim.randomization import Distribution
-from grasp_ungraspable.sim.reward import RAISED, Reward
+from grasp_ungraspable.sim.reward import GENTLE, RAISED, Reward
 from grasp_ungraspable.sim.world import World
 
 HIDDEN_SIZE = 14
 _DELAY_STEP = 0.05  # delays are rounded to this, so that a step is a few calls into MuJoCo
 _SLACK = 0.006  # how far a true grasp may be from what the closing rule accepts, and still hold
 _SHOVE = np.array([0.3, 0.2, 0, 0, 0, 2.0])  # standard deviations, m/s and rad/s
-_LOWER_TIP = np.array([(0, -panda.GRIPPER_WIDTH / 2, grasps.PAD_HALF)])
+_TOPPLED = 1.7  # radians of tilt, beyond which the object is going over the wall
 _locate = lru_cache(maxsize=1024)(grasps.locate)
 
 
@@ -30,14 +31,15 @@ class Step:
     reward: Array
     closed: Array  # the pilot asks to close the gripper
     grasped: Array  # ... and the object really is between the fingers
+    toppled: Array
     diverged: Array
 
 
 class Task:
     """`reset` rows, then `step` them. Rows are independent, and none resets by itself.
 
-    On complete physics it also keeps each episode's `peak_force` and its least `joint_room` and
-    `wall_room`, and can `lift`.
+    It keeps each episode's `peak_force`. On complete physics it also keeps the least `joint_room`
+    and `wall_room`, and can `lift`.
     """
 
     def __init__(
@@ -57,7 +59,7 @@ class Task:
         self.distribution = distribution
         self.conditions = distribution.draw(self.rng, n)
         self.T_base_object, self.T_object_tcp = np.tile(np.eye(4), (2, n, 1, 1))  # the truth
-        self.peak_force, self.joint_room, self.wall_room = np.zeros((3, n))
+        self.peak_force, self.joint_room, self.wall_room, self._impact = np.zeros((4, n))
 
     def reset(self, ids: Array, conditions: Conditions | None = None) -> Array:
         """Start episodes, by default on fresh draws, and return their first observations."""
@@ -103,21 +105,25 @@ class Task:
         )
         gap = np.maximum(c.wall_x - T_base_object[:, 0, 3] - c.extent[:, 0] / 2 - 0.01, 0)
         tilt = np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
-        lower_tip = poses.transform(poses.inverse(grasp) @ T_object_tcp, _LOWER_TIP)[:, 0, 1]
+        overbalance = tilt - np.arctan2(c.extent[:, 0], c.extent[:, 2])
+        lower_tip = poses.transform(poses.inverse(grasp) @ T_object_tcp, FINGERTIPS)[:, 1, 1]
+        toppled = ~closed & (T_base_object[:, 2, 2] < np.cos(_TOPPLED))
         reward = (
             weights.reaching(T_base_object, T_object_tcp, grasp, c.floor_z)
-            - weights.tilt * np.abs(tilt - np.clip(tilt, *RAISED))
+            - weights.tilt * np.abs(overbalance - np.clip(overbalance, *RAISED))
             - weights.hook * np.maximum(lower_tip + pilot.thickness[ids] / 2, 0)
+            - weights.impact * np.clip(self._impact[ids] - GENTLE, 0, 100)
             - weights.gap * gap
             - weights.held * (pilot.verdict[ids] >= guards.Verdict.JOINT_LIMIT)
             - weights.breach * breach
+            - weights.missed * toppled
             + closed * np.where(holds, weights.grasped, -weights.missed)
         )
-        return Step(observation, reward, closed, closed & holds, diverged)
+        return Step(observation, reward, closed, closed & holds, toppled, diverged)
 
     def drive(self, ids: Array, T_base_target: Array) -> None:
         """Run one period, in which each target takes effect after its row's delay."""
-        period = self.control.period
+        period, self._impact[ids] = self.control.period, 0
         delays = np.round(self.conditions.delay[ids] / _DELAY_STEP) * _DELAY_STEP
         delays = np.minimum(delays, period - _DELAY_STEP)
         for delay in np.unique(delays[delays > 0]):
@@ -161,16 +167,15 @@ class Task:
         return np.column_stack(columns).astype(np.float32)
 
     def _advance(self, seconds: float, ids: Array) -> None:
-        if not self.world.physics.complete:
-            self.world.advance(seconds, ids)
-            return
         joints, force = self.world.advance_watching(seconds, ids)
-        rooms = guards.joint_room(joints, self.pilot.robot).min(axis=(1, 2))
-        walls = guards.wall_room(panda.frames(joints[:, ::10])).min(axis=(1, 2))
-        self.joint_room[ids] = np.minimum(self.joint_room[ids], rooms)
-        self.wall_room[ids] = np.minimum(self.wall_room[ids], walls)
         peaks = np.linalg.norm(force, axis=2).max(axis=1)
         self.peak_force[ids] = np.maximum(self.peak_force[ids], peaks)
+        self._impact[ids] = np.maximum(self._impact[ids], peaks)
+        if self.world.physics.complete:
+            rooms = guards.joint_room(joints, self.pilot.robot).min(axis=(1, 2))
+            walls = guards.wall_room(panda.frames(joints[:, ::10])).min(axis=(1, 2))
+            self.joint_room[ids] = np.minimum(self.joint_room[ids], rooms)
+            self.wall_room[ids] = np.minimum(self.wall_room[ids], walls)
 
     def _measure(self, ids: Array, seen: Array) -> Array:
         c, joints = self.conditions[ids], self.world.joints[ids]

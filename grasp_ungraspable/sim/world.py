@@ -21,7 +21,7 @@ _CARTESIAN, _SERVOS, _FINGERS = slice(0, 6), slice(6, 13), slice(13, 15)
 class World:
     """n arms, each with its own bin and object. Call `reset` on each before anything else.
 
-    The gripper, the joint servos and `contact_force` need complete physics, such as FINE.
+    The gripper and the joint servos need complete physics, such as FINE.
     """
 
     def __init__(

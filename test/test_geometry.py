@@ -1,0 +1,116 @@
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from grasp_ungraspable.core import description, grasps, panda, poses
+from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.sim import scene
+from grasp_ungraspable.sim.shapes import generated_shapes
+
+
+def random_joints(n, seed=0):
+    return np.random.default_rng(seed).uniform(*panda.JOINT_LIMITS["panda"], (n, 7))
+
+
+def test_rotations_agree_with_scipy_from_no_turn_to_half_a_turn():
+    axes = Rotation.random(300, 0).apply((1, 0, 0))
+    for angle in (0, 1e-9, 1e-4, 1, 3, np.pi - 1e-6):
+        R = Rotation.from_rotvec(axes * angle).as_matrix()
+        np.testing.assert_allclose(poses.from_rotvec(axes * angle), R, atol=1e-12)
+        np.testing.assert_allclose(poses.to_rotvec(R), axes * angle, atol=1e-9)
+        again = Rotation.from_quat(poses.to_quaternion(poses.pose(rotation=R))).as_matrix()
+        np.testing.assert_allclose(again, R, atol=1e-12)
+
+
+def test_displace_undoes_difference():
+    a, b = panda.tcp_pose(random_joints(100, 1)), panda.tcp_pose(random_joints(100, 2))
+    np.testing.assert_allclose(poses.displace(a, poses.difference(a, b)), b, atol=1e-9)
+    np.testing.assert_allclose(a @ poses.inverse(a), np.tile(np.eye(4), (100, 1, 1)), atol=1e-12)
+
+
+def test_kinematics_agree_with_frankas_urdf():
+    spec = mujoco.MjSpec.from_file(str(description.urdf_file()))
+    for element in (*spec.geoms, *spec.meshes):
+        spec.delete(element)
+    spec.compiler.fusestatic = False
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    for joints in random_joints(20):
+        data.qpos[:7] = joints
+        mujoco.mj_kinematics(model, data)
+        body = data.body("panda_hand_tcp")
+        expected = poses.pose(body.xpos, body.xmat.reshape(3, 3))
+        np.testing.assert_allclose(panda.tcp_pose(joints), expected, atol=1e-9)
+
+
+def test_the_twins_parts_are_where_the_description_puts_them():
+    model = scene.build(scene.FINE)
+    data = mujoco.MjData(model)
+    data.qpos[:7], data.qpos[7:9] = random_joints(1)[0], 0.01
+    mujoco.mj_kinematics(model, data)
+    names = [*(f"link{i}" for i in range(1, 8)), "hand", "leftfinger", "rightfinger"]
+    twin = [poses.pose(data.body(n).xpos, data.body(n).xmat.reshape(3, 3)) for n in names]
+    np.testing.assert_allclose(twin, description.part_poses(data.qpos[:7], 0.06)[1:], atol=1e-9)
+
+
+def test_jacobian_agrees_with_finite_differences():
+    joints = random_joints(30)
+    J = panda.jacobian(panda.frames(joints))
+    for i, nudge in enumerate(1e-6 * np.eye(7)):
+        moved = poses.difference(panda.tcp_pose(joints), panda.tcp_pose(joints + nudge))
+        np.testing.assert_allclose(J[:, :, i], moved / 1e-6, atol=1e-5)
+
+
+def test_inverse_kinematics_reaches_poses_near_home():
+    wanted = panda.tcp_pose(panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7)))
+    np.testing.assert_allclose(panda.tcp_pose(panda.solve_joints(wanted)), wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("grasp", "position", "approach"),
+    [
+        (0.5, (0, -0.08), (0, 1)),
+        (1.0, (-0.055, -0.08), (0.5**0.5, 0.5**0.5)),
+        (1.25, (-0.055, -0.08), (1, 0)),
+        (1.5, (-0.055, 0), (1, 0)),
+        (2.5, (0, 0.08), (0, -1)),
+        (3.5, (0.055, 0), (-1, 0)),
+    ],
+)
+def test_grasps_are_numbered_as_in_the_paper(grasp, position, approach):
+    T, thickness = grasps.locate(BOX_0, grasp)
+    np.testing.assert_allclose(T[:3, 3], (*position, 0), atol=1e-12)
+    np.testing.assert_allclose(T[:3, 2], (*approach, 0), atol=1e-12)
+    np.testing.assert_allclose(T[:3, 1], (0, 0, 1), atol=1e-12)
+    assert thickness == 0.05
+
+
+def test_grasps_go_round_the_box_without_a_jump():
+    T = grasps.box_grasp(BOX_0.size, np.linspace(0, 4, 801))
+    metres, radians = poses.distance(T[:-1], T[1:])
+    assert metres.max() < 0.002 and radians.max() < 0.02
+
+
+def test_a_grasp_on_a_rounded_shape_is_thinner_than_the_shape():
+    located = [(grasps.locate(shape, 1.5), shape.size) for shape in generated_shapes()]
+    assert all(thickness <= size[2] + 1e-9 for (_, thickness), size in located)
+    assert any(thickness < size[2] - 0.005 for (_, thickness), size in located)
+    assert all(0.019 < T[0, 3] + size[0] / 2 < 0.03 for (T, _), size in located)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (np.eye(3), "shape"),
+        (np.full((4, 4), np.nan), "not finite"),
+        (np.diag([1, 1, -1, 1]), "not a rotation"),
+        (np.diag([2, 2, 2, 1]), "not a rotation"),
+        (poses.pose((1, 2, 3)).T, "transposed"),
+        ("pose", "not an array"),
+    ],
+)
+def test_what_is_not_a_pose_is_named(value, cause):
+    with pytest.raises(InputError, match=f"T_a_b .*{cause}"):
+        poses.checked_pose("T_a_b", value)

@@ -1,0 +1,198 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from grasp_ungraspable import Bin, Box, Policy
+from grasp_ungraspable.control import failures, policy
+from grasp_ungraspable.control.guards import Verdict
+from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.sim import scene
+from grasp_ungraspable.sim.randomization import Distribution
+from grasp_ungraspable.sim.task import Task
+
+ONE = np.array([0])
+AT_WALL = poses.pose((0.65, 0, 0.09))
+
+
+@pytest.fixture(scope="module")
+def default():
+    return Policy.load()
+
+
+@pytest.fixture
+def start(default):
+    episode = default.start(BOX_0)
+    return episode, episode.home, panda.tcp_pose(episode.home)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_training_and_the_robot_get_the_same_targets_and_lift_the_box(default, seed):
+    ranges = {"gap": (0, 0.05), "yaw": (-0.3, 0.3), "dropped_frames": (0.15, 0.15)}
+    task = Task(1, default.spec.control, Distribution(ranges=ranges), scene.FINE, seed=seed)
+    observation, episode, pilot = task.reset(ONE), default.start(BOX_0), task.pilot
+    for _ in range(40):
+        seen = pilot.T_base_object[0] if pilot.seen[0] else None
+        command = episode.step(pilot.joints[0], pilot.T_base_tcp[0], seen)
+        assert command.close_gripper == pilot.reached(ONE)[0]
+        if not command.close_gripper:
+            observation = task.step(ONE, default.act(observation)).observation
+        np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-6)
+        if command.close_gripper:
+            break
+    assert command.close_gripper and task.lift(ONE)[0]
+    assert episode.step(pilot.joints[0], pilot.T_base_tcp[0], None).close_gripper
+
+
+def test_a_policy_runs_without_torch_open3d_or_mujoco():
+    code = (
+        "import sys; from grasp_ungraspable import Box, Policy;"
+        "Policy.load().start(Box(0.15, 0.2, 0.05));"
+        "assert not {'torch', 'open3d', 'mujoco', 'rclpy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("pose", "cause"),
+    [
+        (None, "lost"),
+        (poses.pose((0.65, 0, -0.1)), "below the bin's floor"),
+        (poses.pose((0.65, 0, 0.5)), "above the bin's floor"),
+        (poses.pose((0.75, 0, 0.09)), "outside the bin"),
+        (poses.pose((0.65, 0.6, 0.09)), "outside the bin"),
+        (poses.pose((650, 0, 90)), "above"),
+    ],
+)
+def test_a_lost_or_implausible_object_holds_the_last_target(start, pose, cause):
+    episode, joints, tcp = start
+    np.testing.assert_allclose(episode.step(joints, tcp, pose).T_base_target, tcp)
+    moved = episode.step(joints, tcp, AT_WALL).T_base_target
+    assert poses.distance(moved, tcp)[0] > 0.01
+    held = episode.step(joints, tcp, pose)
+    np.testing.assert_array_equal(held.T_base_target, moved)
+    assert cause in held.reason and not held.close_gripper and not held.gave_up
+
+
+def test_a_tcp_of_another_convention_moves_nothing(start):
+    episode, joints, tcp = start
+    turned = tcp @ poses.pose(rotation=poses.from_rotvec((0, 0, np.pi / 2)))
+    command = episode.step(joints, turned, AT_WALL)
+    np.testing.assert_allclose(command.T_base_target, turned, atol=1e-12)
+    assert "90 degrees" in command.reason
+
+
+def test_input_that_is_not_finite_or_not_a_pose_raises(start):
+    episode, joints, tcp = start
+    for arguments in [
+        (joints * np.nan, tcp, AT_WALL),
+        (joints, 2 * tcp, AT_WALL),
+        (joints, tcp, [1]),
+    ]:
+        with pytest.raises(ValueError):
+            episode.step(*arguments)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_box_turned_over_is_the_same_box(default, start, axis):
+    episode, joints, tcp = start
+    flipped = AT_WALL @ poses.pose(rotation=poses.from_rotvec(np.pi * np.eye(3)[axis]))
+    expected = default.start(BOX_0).step(joints, tcp, AT_WALL).T_base_target
+    np.testing.assert_allclose(
+        episode.step(joints, tcp, flipped).T_base_target, expected, atol=1e-6
+    )
+
+
+def test_a_box_lying_crosswise_is_given_up_on(start):
+    episode, joints, tcp = start
+    command = episode.step(joints, tcp, poses.pose((0.62, 0, 0.09), poses.from_rotvec((0, 0, 1.5))))
+    assert command.gave_up and "turned 86 degrees" in command.reason
+
+
+def test_a_stalled_episode_backs_off_and_in_the_end_gives_up(start):
+    episode, joints, tcp = start
+    commands = [episode.step(joints, tcp, AT_WALL) for _ in range(62)]
+    assert any("backing off" in command.reason for command in commands[:15])
+    assert not commands[59].gave_up and commands[60].gave_up and commands[61].gave_up
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"shape": Box(0.15, 0.2, 0.09)}, "9.0 cm thick"),
+        ({"shape": Box(0.3, 0.2, 0.05)}, "length towards the wall is 30.0 cm"),
+        ({"shape": BOX_0, "bin": Bin(wall_x=0.9)}, "wall_x"),
+        ({"shape": BOX_0, "grasp": 3.5}, "grasp 3.5 is outside"),
+        ({"shape": BOX_0, "grasp": []}, "number of grasps"),
+        ({"shape": (0.15, 0.2, 0.05)}, "must be a Box"),
+    ],
+)
+def test_what_cannot_be_grasped_is_refused_with_the_reason(default, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        default.start(**arguments)
+
+
+def test_of_a_set_of_grasps_only_the_feasible_are_kept(default):
+    assert default.start(BOX_0, grasp=[3.5, 1.5]).grasp == 1.5
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda f: (f / "policy.onnx").unlink(), "has no policy.onnx"),
+        (lambda f: (f / "policy.onnx").write_bytes(b"junk"), "unusable policy.onnx"),
+        (lambda f: (f / "policy.json").write_text("{"), "policy.json"),
+        (lambda f: edit(f / "policy.json", version=99), "upgrade"),
+        (lambda f: edit(f / "policy.json", observation={"tcp": 3}), "layout"),
+        (lambda f: edit(f / "policy.json", ranges={}), "ranges"),
+        (lambda f: edit(f / "policy.json", control={"translation": 1}), "translation is 1"),
+        (shutil.rmtree, "neither a folder nor"),
+    ],
+)
+def test_a_bad_policy_folder_is_named(tmp_path, damage, cause):
+    folder = shutil.copytree(policy.find(None), tmp_path / "mine")
+    damage(folder)
+    with pytest.raises(InputError, match=cause) as error:
+        Policy.load(folder)
+    assert "mine" in str(error.value) and "\n" not in str(error.value)
+
+
+def test_a_stored_version_1_policy_gives_its_stored_target():
+    folder = Path(__file__).parent / "samples" / "policy-v1"
+    episode = Policy.load(folder).start(BOX_0)
+    for _ in range(3):
+        command = episode.step(episode.home, panda.tcp_pose(episode.home), AT_WALL)
+    np.testing.assert_allclose(command.T_base_target, np.loadtxt(folder / "target.txt"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "near", "held", "expected"),
+    [
+        ([0] * 8, False, False, "missing initial contact"),
+        ([0, 20, 40, 0, 0, 0, 0, 0], False, False, "object drops"),
+        ([0, 30, 0, 30, 0, 30, 0, 0], False, False, "repeated rotation"),
+        ([0, 20, 30, 30, 30, 30, 30, 30], False, True, "joint limit"),
+        ([0, 40, 90, 180, 180, 180, 180, 180], False, False, "unexpected object dynamics"),
+        ([0, 40, 90, 90, 90, 90, 90, 90], False, False, "stop reaching"),
+        ([0, 0, 0, 0, 20, 40, 60, 70], True, False, "timeout"),
+    ],
+)
+def test_failures_are_sorted_into_the_papers_classes(degrees, near, held, expected):
+    T_object = AT_WALL @ poses.pose(
+        rotation=poses.from_rotvec(np.outer(np.radians(degrees), (0, 1, 0)))
+    )
+    T_grasp = grasps.locate(BOX_0, 1.5)[0]
+    behind = np.linspace(0.15, 0.02, 8) if near else np.full(8, 0.1)
+    T_tcp = T_object @ T_grasp @ poses.pose(np.outer(behind, (0, 0, -1)))
+    verdicts = np.full(8, Verdict.JOINT_LIMIT if held else Verdict.PASSED)
+    assert failures.classify(T_tcp, T_object, T_grasp, verdicts) == expected
