@@ -12,10 +12,10 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
-from grasp_ungraspable.calibrate.surface import solids
 from grasp_ungraspable.calibrate.views import View
 from grasp_ungraspable.core import description, poses
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.perception.robot_mask import part_vertices
 
 _ROTATIONS, _CANDIDATES = 3000, 24
 _CELL, _CELLS = 0.05, 48  # the votes' grid, centred on the arm
@@ -28,7 +28,7 @@ _APART = 10.0  # metres between views along a fourth axis, so that one tree hold
 @cache
 def _hull_samples(part: str) -> tuple[Array, Array]:
     """Points about a centimetre apart on a part's convex hull, and their outward normals."""
-    hull, rng = ConvexHull(solids()[part].outline), np.random.default_rng(0)
+    hull, rng = ConvexHull(part_vertices(part)), np.random.default_rng(0)
     corners = hull.points[hull.simplices]
     areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
     faces = rng.choice(len(areas), round(hull.area / 0.01**2), p=areas / areas.sum())
