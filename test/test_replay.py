@@ -231,6 +231,19 @@ def test_damage_in_the_middle_costs_only_its_chunk(tmp_path, usual):
     assert "damaged chunk" in replay.source.warnings[0]
 
 
+def test_single_bad_messages_cost_only_their_frames(tmp_path):
+    images, joints = ROS2.images(), ROS2.joints()
+    images[0] = (*images[0][:2], replace(images[0][2], encoding="?"))
+    joints.insert(2, (*joints[1][:2], replace(joints[1][2], header=ROS2.header(2 * 10**18))))
+    record = [("/camera/updates", STAMPS[0], ROS2.new("std_msgs/String", "{"))]
+    entries = in_time(ROS2.chain(), ROS2.infos(), images, joints, record)
+    replay = tracked(bags.write_mcap(tmp_path / "b", entries))
+    assert replay.timeline.tracked["stamp"].tolist() == STAMPS[1:]
+    assert np.isfinite(replay.timeline.tracked["arm"]).all()
+    assert "unknown encoding '?'" in replay.timeline.losses()[0][2]
+    assert "/camera/updates cannot be read" in replay.source.warnings[0]
+
+
 def test_a_missing_part_is_named(tmp_path):
     folder = split(tmp_path / "b")
     listed = [f"run_{i}.mcap" for i in range(11)]

@@ -14,10 +14,9 @@ from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters
 from grasp_ungraspable.nodes.interface import Topic
 from grasp_ungraspable.recording.bag import types
-from grasp_ungraspable.recording.recorder import GIGABYTES_PER_HOUR, Mode, Recorder
+from grasp_ungraspable.recording.recorder import FLUSH_SECONDS, GIGABYTES_PER_HOUR, Mode, Recorder
 from grasp_ungraspable.recording.run_settings import RunSettings
 
-FLUSH_SECONDS = 0.4
 QUEUE_FRAMES, QUEUE_MESSAGES = 60, 500  # what may wait while the disk stalls
 
 

@@ -99,8 +99,11 @@ class Bag:
         try:
             return types().deserialize_cdr(self.cdr(record), self.topics[record.topic].type)
         except (*_UNDECODABLE, zstandard.ZstdError):
-            self._problems[f"some messages on {record.topic} are damaged, and skipped"] = None
+            self.note_damage(record.topic)
             return None
+
+    def note_damage(self, topic: str) -> None:
+        self._problems[f"some messages on {topic} cannot be read, and are skipped"] = None
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Each message of these topics: its topic, when it was logged in ns, and its fields."""

@@ -34,7 +34,7 @@ def choose_depth(bag: Bag, asked: str = "") -> tuple[str, list[str]]:
     images, clouds = bag.of_type(IMAGE, PACKED), bag.of_type(CLOUD)
     if asked:
         return _named(bag, asked, images + clouds, "depth image or cloud"), []
-    encodings = {topic: _encoding(bag.first(topic)) for topic in images}
+    encodings = {topic: _usual_encoding(bag, topic) for topic in images}
     depths = [t for t in images if encodings[t] in _DEPTH_ENCODINGS and not _INFRARED.search(t)]
     depths = [t for t in depths if posixpath.dirname(t) not in depths]  # its compressed copy
     best = (depths if bag.of_type(INFO) else []) or clouds or depths
@@ -75,7 +75,7 @@ def image_decoder(bag: Bag, topic: str, info_topic: str) -> Decode:
     infos = [info for _, _, info in islice(bag.messages([info_topic]), _TRIES)]
     if not infos:
         raise bag.error(f"has no readable message on {info_topic}")
-    info = next((info for info in infos if np.any(info.k)), infos[0])
+    info = next((info for info in infos if info.k[0] > 0), infos[0])
     if "image_rect" in topic and np.any(info.p):  # its lens has been undone already
         info = replace(info, k=np.reshape(info.p, (3, 4))[:, :3].ravel(), d=np.zeros(0))
     if bag.topics[topic].type == PACKED:
@@ -106,9 +106,12 @@ def _named(bag: Bag, asked: str, topics: list[str], kind: str) -> str:
     raise bag.error(f"has no {kind} topic {asked}; it has {', '.join(topics) or 'none'}")
 
 
+def _usual_encoding(bag: Bag, topic: str) -> str:
+    first = [_encoding(image) for _, _, image in islice(bag.messages([topic]), 3)]
+    return max(first, key=first.count, default="unreadable")
+
+
 def _encoding(image: Any) -> str:
-    if image is None:
-        return "unreadable"
     if hasattr(image, "encoding"):
         return str(image.encoding)
     return str(

@@ -12,6 +12,7 @@ from grasp_ungraspable.recording.writer import BagWriter
 
 Mode = Literal["thinned", "all", "off"]
 GIGABYTES_PER_HOUR = 4.5
+FLUSH_SECONDS = 0.4
 
 
 class _Budget:
@@ -42,6 +43,7 @@ class Recorder:
         self.stopped = ""
         self.frames = self.thinned = 0  # depth frames written, and left out on purpose
         self._writer: BagWriter | None = None
+        self._flushed = 0
         # A twin can run faster than the wall clock, so the budget holds on both clocks.
         self._by_run = _Budget(gigabytes_per_hour * 1e9 / 3600, 0.5e6)
         self._by_wall = _Budget(gigabytes_per_hour * 1e9 / 3600, 100e6)
@@ -52,6 +54,8 @@ class Recorder:
             writer.write(topic, now, cdr)
 
         self._attempt(now, write)
+        if now - self._flushed > FLUSH_SECONDS * 1e9:
+            self.flush(now)
 
     def write_depth(self, topic: str, type_name: str, now: int, cdr: bytes) -> None:
         written = self._writer.bytes_written if self._writer else 0
@@ -66,6 +70,7 @@ class Recorder:
         self.frames += not self.stopped
 
     def flush(self, now: int) -> None:
+        self._flushed = now
         if self._writer:
             self._attempt(now, BagWriter.flush)
 

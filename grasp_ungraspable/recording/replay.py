@@ -115,8 +115,11 @@ def _recorded(bag: Bag) -> tuple[Timeline, dict[str, Timeline]]:
     live, others = Timeline(), {name: Timeline() for name in sorted(set(names.values()))}
     for topic, logged, message in bag.messages([*records, *names]):
         if topic in records:
-            update = Update.from_text(message.data)
-            live.add(replace(update, reset=update.reset or update.index == 0), logged)
+            try:
+                update = Update.from_text(message.data)
+                live.add(replace(update, reset=update.reset or update.index == 0), logged)
+            except ValueError:
+                bag.note_damage(topic)
             continue
         p, q = message.pose.position, message.pose.orientation
         pose = (p.x, p.y, p.z, q.x, q.y, q.z, q.w)

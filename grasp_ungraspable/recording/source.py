@@ -1,5 +1,6 @@
 """A recording made ready to track: its frames, and the rig, object and joints that go with them."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -160,12 +161,13 @@ class Joints:
             t for t in topics if not any(w in t for w in ("target", "desired", "command"))
         ]
         self._messages = bag.messages(self.topics) if bag else iter(())
-        self._history, self._read_to = JointHistory(), -1
+        self._history = JointHistory()
+        self._last = deque([-1], maxlen=2)  # stamps; two, lest one wild one end the reading
 
     def at(self, stamp_ns: int) -> tuple[float, ...] | None:
-        while self._read_to < stamp_ns + MAX_JOINT_AGE * 1e9:
+        while min(self._last) < stamp_ns + MAX_JOINT_AGE * 1e9:
             if (entry := next(self._messages, None)) is None:
                 break
             self._history.add(entry[2])
-            self._read_to = messages.stamp_ns(entry[2])
+            self._last.append(messages.stamp_ns(entry[2]))
         return self._history.at(stamp_ns)
