@@ -226,7 +226,7 @@ class FrankyDriver(RealArm):
     def _connect_hand(self) -> None:
         if self._hand is None:
             hand = franky.Gripper(self._address)
-            if hand.max_width < 0.9 * panda.GRIPPER_WIDTH:
+            if hand.max_width < panda.GRIPPER_WIDTH - 0.002:
                 raise InputError("the hand does not know its full width: home it in Desk")
             self._hand = hand
 

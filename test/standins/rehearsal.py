@@ -35,8 +35,7 @@ class FarEnd(GraphNode):
         self._info = self.publisher(interface.DEPTH_INFO)
         self.subscribe(interface.CONTROLLER_STATUS, self._hear)
         self.create_timer(_STEP, self._advance)
-        if graph.sim_time:
-            self._pacer = Pacer(self, _STEP, 1.0, len(graph.nodes), _PATIENCE)
+        self._pacer = graph.sim_time and Pacer(self, _STEP, 1.0, len(graph.nodes), _PATIENCE)
 
     @property
     def phase(self):
@@ -67,6 +66,11 @@ class FarEnd(GraphNode):
                 return
             self.run(0.5)
         raise AssertionError(answer)
+
+    def stop_waiting(self):
+        """Let the clock go on without a node that has been killed."""
+        if self._pacer:
+            self._pacer._patience = 1.0
 
     def _hear(self, message):
         self.controller = messages.read_status(message)
@@ -113,7 +117,8 @@ def rehearsal(driver, folder, seed=0, wall_clock=False, **options):
         stack.callback(_interrupt, far.processes)
         for name in graph.nodes:
             module = "grasp_ungraspable.nodes.process"
-            command = [sys.executable, "-m", module, name, *graph.ros_arguments(name)]
+            python = graph.interpreters.get(name, sys.executable)
+            command = [python, "-m", module, name, *graph.ros_arguments(name)]
             far.processes[name] = subprocess.Popen(command)
         yield far
 
