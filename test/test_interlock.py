@@ -83,6 +83,18 @@ def test_silence_latches_until_recovery(bench):
     assert not bench.interlock.fault and poses.distance(start, bench.T_base_tcp)[0] > 0.03
 
 
+@pytest.mark.parametrize("step", [(0, 0, -0.07), (-0.07, 0, 0), (0, 0.07, 0), (0.05, 0, 0.05)])
+def test_an_arm_stopped_at_full_speed_is_still_in_time(bench, step):
+    bench.run(0.2, pose=poses.pose(step) @ bench.T_base_tcp)
+    told = bench.T_base_tcp
+    bench.interlock.trip("a test")
+    bench.run(0.3)
+    stopped = bench.T_base_tcp
+    bench.run(1)
+    assert poses.distance(told, stopped)[0] < 0.035
+    assert poses.distance(stopped, bench.T_base_tcp)[0] < 0.003
+
+
 def test_a_fault_stays_when_the_robot_clears_its_own_error(bench):
     bench.twin.fault = "cartesian_reflex"
     bench.run(0.05)

@@ -20,6 +20,7 @@ MAX_FORCE = 60.0  # newtons, while tracking; the largest step pushes with 21
 CONTACT_FORCE = 20.0  # while moving in joint space, where nothing should be touched
 _FORCE_SECONDS = 0.05  # an impact's spike is shorter
 _RECOVERY_SECONDS = 5.0
+_SLOW = 0.03  # m/s, from which the arm stops within a few millimetres
 _MAX_SAG = 0.03  # of the hand under 0.9 kg
 _LEAST_JOINT_ROOM, _LEAST_WALL_ROOM = 0.02, 0.001
 
@@ -42,6 +43,7 @@ class Interlock:
         self.state: ArmState | None = None
         self.T_base_target: Array | None = None  # the last pose that the driver was given
         self._asked: Array | None = None
+        self._braking: Array | None = None  # the TCP's velocity when it was told to hold
         self._ramp: paths.JointRamp | None = None
         self._heard = self._updated = self._rested = self._recover_until = -np.inf
         self._pressed_since = np.inf
@@ -59,6 +61,8 @@ class Interlock:
             self.fault, self._recover_until = "", -np.inf
         if not cause and self.state and self.commanded:
             cause = self._check_motion(now, self.state)
+        if self._braking is not None:
+            self._end_braking(self._braking, None if cause else self.state)
         if cause and not self.fault:
             self.trip(cause)
         elif self.mode == "moving" and self._ramp and self.state and not self.state.starting:
@@ -101,13 +105,16 @@ class Interlock:
             self._driver.set_joint_target(self.state.joints)
         else:
             self._send(self._standstill(self.state))
+            velocity = _tcp_velocity(self.state)
+            if np.linalg.norm(velocity) > _SLOW and not has_object(self.state.gripper_width):
+                self._braking = velocity
 
     def rest(self, now: float) -> None:
         """Expect no more targets. With an object in hand the last one stays in force."""
         carrying = self.state and has_object(self.state.gripper_width)
         if self.mode in ("moving", "guided") or not carrying:
             self._driver.rest()
-        self.mode, self._rested = "resting", now
+        self.mode, self._rested, self._braking = "resting", now, None
 
     def guide(self) -> None:
         self._require_no_fault()
@@ -129,6 +136,15 @@ class Interlock:
     def _require_no_fault(self) -> None:
         if self.fault:
             raise InputError(f"the arm is stopped until reset: {self.fault}")
+
+    def _end_braking(self, velocity: Array, state: ArmState | None) -> None:
+        """A moving arm overshoots its hold. Hold it where it turns, or it would spring back."""
+        if state is None or not self.fault:
+            self._braking = None
+        elif _tcp_velocity(state) @ velocity < 0.1 * velocity @ velocity:
+            self._braking = None
+            if not tcp_mismatch(state.joints, state.T_base_tcp):
+                self._send(state.T_base_tcp)
 
     def _standstill(self, state: ArmState) -> Array:
         """The measured pose, raised by as much as is carrying an object's weight."""
@@ -201,6 +217,10 @@ class Interlock:
             i = int((walls - least_walls).argmin())
             return f"{'the flange' if i == 6 else f'joint {i + 2}'} has reached a virtual wall"
         return ""
+
+
+def _tcp_velocity(state: ArmState) -> Array:
+    return panda.jacobian(panda.frames(state.joints))[:3] @ state.velocities
 
 
 def bounded(
