@@ -1,5 +1,6 @@
 """A live Azure Kinect, through pyk4a."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -32,11 +33,12 @@ class Capture:
 
 def device(mode: DepthMode) -> Any:
     """The first Kinect, not yet started. Colour stays off: its decoder's errors stop capture."""
+    os.environ.setdefault("K4A_ENABLE_LOG_TO_STDOUT", "0")  # four lines for each failed try
     try:
         import pyk4a
     except ImportError as error:
         raise InputError(
-            f"the Kinect needs pyk4a, which does not import ({error}): see docs/tracking.md"
+            f"the Kinect needs pyk4a, which does not import ({error}): install the `kinect` extra"
         ) from None
     config = pyk4a.Config(
         color_resolution=pyk4a.ColorResolution.OFF,
@@ -44,7 +46,7 @@ def device(mode: DepthMode) -> Any:
         camera_fps=pyk4a.FPS.FPS_15 if mode == "wfov_unbinned" else pyk4a.FPS.FPS_30,
         synchronized_images_only=False,
     )
-    return pyk4a.PyK4A(config)
+    return pyk4a.PyK4A(config, thread_safe=False)  # or it holds the GIL while it waits for a frame
 
 
 class Kinect:

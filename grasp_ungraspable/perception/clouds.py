@@ -78,7 +78,7 @@ def _fit(directions: Array, column: Array, row: Array) -> Lens | None:
     if min(fx[0], fy[0]) <= 1:
         return None
     k1, k2, k3 = (np.array(fx[1:]) / fx[0]).tolist()
-    lens = Lens(*map(float, (fx[0], fy[0], cx, cy)), (k1, k2, 0.0, 0.0, k3, 0.0, 0.0, 0.0))
+    lens = Lens.from_matrix([[fx[0], 0, cx], [0, fy[0], cy], [0, 0, 1]], (k1, k2, 0, 0, k3))
     u, v = lens.project(x, y, np.ones_like(x))
     return lens if np.hypot(u - column, v - row).max() < 1 / 3 else None
 

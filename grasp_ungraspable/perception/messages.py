@@ -28,7 +28,7 @@ class Frame:
 
 
 def to_metres(millimetres: Array) -> Array:
-    return np.multiply(millimetres, np.float32(0.001), dtype=np.float32)
+    return np.divide(millimetres, np.float32(1000), dtype=np.float32)
 
 
 def to_millimetres(depth: Array) -> Array:

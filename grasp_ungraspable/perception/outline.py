@@ -12,10 +12,10 @@ from grasp_ungraspable.perception.template import Edges
 
 GRAZING = 0.12  # a face that the camera sees at a smaller cosine gives no readings
 _HALF = 12  # readings to each side of a point on the outline
-_STEP = 0.012  # the least step in depth that ends an object
+_STEP = 0.0115  # the least step in depth that ends an object
 _SLOPE = 4.0  # across a gap, depth must also grow this much faster than any surface that is seen
 _BLUR = 0.002  # how far an edge can be from the last reading before it
-_MOST = 80
+_MOST = 64  # points on the outline
 
 
 @compiled

@@ -29,11 +29,11 @@ NO_PLANES = np.empty((0, 4))
 class Tuning(Settings):
     """The tracker's settings. The limits are on the fields of `Fit`."""
 
-    samples: int = 1800  # pixels read round the object in each frame
+    samples: int = 1400  # pixels read round the object in each frame
     robot_margin: float = 0.006  # points this near the arm are the arm's, metres
     min_seen: float = 0.2
     max_conflict: float = 0.06
-    max_spill: float = 0.05
+    max_spill: float = 0.03
     max_stray: float = 0.4
     max_slack: float = 1.2
     min_score: float = -0.25  # to go on following the object
@@ -105,7 +105,7 @@ def judge(image: Image, template: Template, alignment: Alignment) -> Fit:
         conflict=float(through / max(agreed + through, 1e-9)),
         spill=int(template.outermost[spilt].sum()) / count,
         # Neighbours share a misfit but not their noise, so their product keeps only the misfit.
-        rmse=float(np.sqrt(max(heights[1:] @ heights[:-1], 0) / count)),
+        rmse=float(np.sqrt(max(float(heights[1:] @ heights[:-1]), 0) / count)),
         slack=float(np.sqrt((np.linalg.inv(held) * template.sensitivity).sum())),
         stray=float(offsets.sum() / (len(offsets) + 3)),
     )

@@ -18,7 +18,7 @@ NO_ROBOT = np.empty((0, len(_DIRECTIONS), 4))
 @cache
 def part_vertices(name: str) -> Array:
     """The corners of a convex hull round one of `description.PARTS`."""
-    mesh = o3d.io.read_triangle_mesh(str(description.collision_mesh_file(name)))
+    mesh = o3d.io.read_triangle_mesh(description.collision_mesh_file(name))
     return np.unique(np.asarray(mesh.vertices), axis=0)
 
 

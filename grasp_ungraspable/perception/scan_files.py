@@ -1,9 +1,12 @@
 """Reading the files that scanners and CAD programs write, as points on a surface in metres."""
 
+import io
+import re
 from pathlib import Path
 
 import numpy as np
 import open3d as o3d
+import trimesh
 
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
@@ -12,7 +15,7 @@ from grasp_ungraspable.perception import surfaces
 SUFFIXES = (".pcd", ".ply", ".obj", ".stl")
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MAX_BYTES = 200_000_000
-MIN_POINTS = 200
+MIN_POINTS, MAX_POINTS = 200, 20_000_000
 _MESH_SAMPLES = 80_000
 
 
@@ -24,18 +27,51 @@ def read_points(path: Path, unit: str | None = None) -> Array:
         raise InputError(f"there is no scan file {path}")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the {MAX_BYTES // 10**6} MB limit for a scan")
-    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        mesh = o3d.io.read_triangle_mesh(str(path))
-        vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
-        if len(triangles):
-            points = _sample(vertices[triangles])
-        else:
-            points = np.asarray(o3d.io.read_point_cloud(str(path)).points)
+    content = path.read_bytes()
+    if not content.strip():
+        raise InputError(f"{path} is an empty scan")
+    _check_length(content, path)
+    try:
+        points = _read_pcd(path) if path.suffix.lower() == ".pcd" else _read_mesh(content, path)
+    except Exception as error:  # the readers raise whatever a damaged file happens to cause
+        kind = path.suffix[1:].upper()
+        raise InputError(f"{path} is damaged, or is no {kind} file: {error!s:.100}") from None
     points = points[np.isfinite(points).all(axis=1)]
     if len(points) < MIN_POINTS:
-        raise InputError(f"{path} is an empty scan: it has {len(points)} points and no faces")
+        raise InputError(
+            f"{path} is an empty or unreadable scan: no faces, and {len(points)} points"
+        )
     points = surfaces.drop_strays(points)
     return points * UNITS[unit or _unit_of(points, path)]
+
+
+def _check_length(content: bytes, path: Path) -> None:
+    """A PLY or PCD header counts what follows. The readers would pad a file that is cut short."""
+    header = re.search(rb"end_header\s|^DATA \w+\s", content[:20_000], re.MULTILINE)
+    if header is None:
+        return
+    head, body = content[: header.end()], content[header.end() :]
+    promised = sum(map(int, re.findall(rb"^(?:element \w+|POINTS)\s+(\d+)", head, re.MULTILINE)))
+    as_text = re.search(rb"^(format|DATA) ascii", head, re.MULTILINE)
+    if promised > (len(body.strip().splitlines()) if as_text else min(100 * len(body), MAX_POINTS)):
+        raise InputError(f"{path} is cut short, or too large: its header counts {promised:,} items")
+
+
+def _read_pcd(path: Path) -> Array:
+    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
+        return np.asarray(o3d.io.read_point_cloud(path, format="pcd").points)
+
+
+def _read_mesh(content: bytes, path: Path) -> Array:
+    # From memory, so that no texture or material that the file names is opened.
+    scene = trimesh.load_scene(
+        io.BytesIO(content), path.suffix[1:].lower(), process=False, skip_materials=True
+    )
+    parts = scene.geometry.values()
+    triangles = [part.triangles for part in parts if len(getattr(part, "faces", ()))]
+    if triangles:
+        return _sample(np.concatenate(triangles))
+    return np.concatenate([np.empty((0, 3)), *(part.vertices for part in parts)])
 
 
 def _sample(corners: Array) -> Array:

@@ -59,6 +59,12 @@ def from_file(
     return Scan(name or path.stem, surface, normals, surfaces.convex_parts(points, spacing), mass)
 
 
+def name_for(path: Path) -> str:
+    """A name that `stored_path` takes, from a file's."""
+    name = re.sub(r"[^\w-]+", "_", path.stem).strip("_")
+    return (name if _NAME.match(name) else f"scan_{name}")[:64]
+
+
 def stored_path(name: str) -> Path:
     if not _NAME.fullmatch(name):
         raise InputError(

@@ -11,7 +11,9 @@ from grasp_ungraspable.perception.compiled import Image, compiled
 from grasp_ungraspable.perception.lens import Lens
 
 _NORMAL_SPAN = 0.004  # a normal comes from the pixels this far to each side
-_CREASE = 0.008  # a surface that bends this much over that span has no normal
+# A surface that bends this much over that span has no normal. Between whole millimetres, lest the
+# last bit of a reading decide.
+_CREASE = 0.0085
 _NOISE = 0.0013  # the standard deviation of a reading that the tracker's distances allow for
 
 
@@ -60,8 +62,8 @@ def _grid(image: Image, T: Array, corners: Array, count: int) -> tuple[Array, Ar
 def _grain(image: Image, rows: Array, columns: Array) -> float:
     """From the median second difference of the depth, counted in half millimetres."""
     counts, total = np.zeros(40), 0
-    for v in rows[::2]:
-        for u in columns[::2]:
+    for v in rows[::3]:
+        for u in columns[::3]:
             a, z, b = c.reading(image, u - 2, v), c.reading(image, u, v), c.reading(image, u + 2, v)
             if min(a, z, b) > 0:
                 counts[min(int(abs(a + b - 2 * z) / 0.0005 + 0.5), 39)] += 1

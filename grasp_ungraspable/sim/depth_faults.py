@@ -106,7 +106,7 @@ def respond(unit: _Unit, depth: float, cosine: float, p: Vector, normal: Vector)
 
 @compiled
 def _multipath(unit: _Unit, p: Vector, normal: Vector) -> float:
-    """How much light comes by way of the floor and the walls: 1 from each that the point touches."""
+    """How much light comes by way of the floor and the walls: 1 from each that it touches."""
     light, above = _bounce(unit, p[2] - unit.low[2], normal[2]), max(p[2] - unit.high[2], 0.0)
     for axis in range(2 if unit.walls else 0):
         after, before = p[axis] - unit.low[axis], unit.high[axis] - p[axis]

@@ -34,7 +34,7 @@ class Solid:
     @cached_property
     def _scene(self) -> Any:
         vertices = self.triangles.reshape(-1, 3).astype(np.float32)
-        scene = o3d.t.geometry.RaycastingScene(nthreads=1)
+        scene: Any = o3d.t.geometry.RaycastingScene(nthreads=1)
         scene.add_triangles(vertices, np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3))
         return scene
 
