@@ -209,6 +209,20 @@ def test_the_action_scale_moves_only_for_an_arm_unlike_those_in_training(
     assert not result.poor and low <= result.rig.arm.action_scale <= high
 
 
+def test_jittering_stamps_and_noisy_velocities_still_fit(monkeypatch):
+    monkeypatch.setattr(procedures, "STEPS", 20)
+    station, rng = twin.TwinStation(TRUTH, BINNED, 0), np.random.default_rng(0)
+    watch = station.watch
+    station.watch = lambda seconds: [
+        replace(
+            s, stamp=s.stamp + rng.uniform(-0.01, 0.01), velocities=rng.normal(s.velocities, 0.003)
+        )
+        for s in watch(seconds)
+    ]
+    result = Procedure(station, agree, guided=True).run("arm", BINNED)
+    assert not result.poor and twin.errors("arm", result.rig, TRUTH)["error_percent"] < 5
+
+
 def test_an_arm_that_does_not_obey_the_impedance_law_is_poor(monkeypatch):
     monkeypatch.setattr(procedures, "STEPS", 20)
     station = twin.TwinStation(BINNED, BINNED, 0)

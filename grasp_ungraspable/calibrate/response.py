@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
+from scipy.interpolate import PchipInterpolator
 
 from grasp_ungraspable.calibrate.station import Sample
 from grasp_ungraspable.core import objects, panda, poses
@@ -33,11 +33,10 @@ class Step:
         gap = np.diff([min(times[0], 0), *times, max(times[-1], TIMES[-1])]).max()
         if gap > _MAX_GAP:
             raise InputError(f"the arm's joint states paused for {gap:.2f} s during a step")
-        joints, velocities = zip(
-            *((samples[i].joints, samples[i].velocities) for i in first), strict=True
-        )
-        spline, within = CubicHermiteSpline(times, joints, velocities), TIMES.clip(*times[[0, -1]])
-        return cls(T_base_target, spline(within), spline(within, 1))
+        # Each by itself: stamps jitter, so differences of positions would make poor velocities.
+        states = [(samples[i].joints, samples[i].velocities) for i in first]
+        even = PchipInterpolator(times, states)(TIMES.clip(times[0], times[-1]))
+        return cls(T_base_target, even[:, 0], even[:, 1])
 
 
 def simulate(arm: Arm, starts: Array, T_base_targets: Array) -> Array:
