@@ -10,6 +10,7 @@ import numpy as np
 
 from grasp_ungraspable.core.errors import require_within
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.rig import Bin
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.perception import compiled as c
 from grasp_ungraspable.perception.compiled import Image, compiled
@@ -20,6 +21,8 @@ TRACKING = "tracking"
 HIDDEN = "the object is hidden or gone"
 MISFIT = "what the camera sees does not fit the object"
 LOOSE = "too little of the object is in view to fix its pose"
+THROUGH_BIN = "the best fit reaches through the bin's floor or wall: is the rig's bin right?"
+_IN_BIN = 0.025  # how far into the floor or the wall a pose may reach, for errors in the rig
 _AGREES = 0.006  # how far from the template a reading may be and still count as the object
 _STRAY = 0.01
 NO_PLANES = np.empty((0, 4))
@@ -119,6 +122,13 @@ def buried(template: Template, alignment: Alignment, up: Array) -> float:
     if len(ground) < 15:
         return 0.0
     return float(ground[len(ground) // 5] - (template.vertices @ up).min())
+
+
+def through_bin(template: Template, T_base_object: Array, bin: Bin) -> bool:
+    """Whether the pose is partly under the floor, or through the far wall."""
+    x, z = T_base_object[::2, :3] @ template.probes.T + T_base_object[::2, 3:]
+    low = x[z < bin.floor_z + bin.wall_height] - bin.wall_x
+    return z.min() < bin.floor_z - _IN_BIN or low.max(initial=0) > _IN_BIN
 
 
 @compiled

@@ -153,4 +153,4 @@ def _near_turns(size: Array) -> list[Array]:
     """One turn for each way of swapping edges that are nearly, but not quite, as long."""
     turns = _TURNS[np.unique(np.abs(_TURNS), axis=0, return_index=True)[1]]
     change = _change(turns, size)
-    return list(turns[(change > _SAME) & (change < REACH)])
+    return list(turns[(change > _SAME) & (change < 1.5 * REACH)])

@@ -24,6 +24,7 @@ SLOPING = (
     "the bin's floor slopes, so the camera's pose is wrong: "
     "it must be the depth camera's, not the colour camera's"
 )
+_EXPLAINS = (TRACKING, quality.THROUGH_BIN)  # a search's other failures are only poor guesses
 _GUESSES = 20  # how many of a search's guesses are refined
 _BEYOND_DOUBT = 0.55  # a score that ends the search for a box
 _MAX_BURIED = 0.012
@@ -102,8 +103,8 @@ class Tracker:
         image = view.image_of(_checked_depth(depth), self.lens, self._depth_offset, robot)
 
         # Follow it from where it was, which asks less of a fit than finding it anew.
-        lost = self.status not in (TRACKING, WAITING)
-        best = None if self._last is None else self._refine(image, self._last, anew=lost)
+        anew = self.status != TRACKING
+        best = None if self._last is None else self._refine(image, self._last, anew)
         status = best.status if best else SLOPING if self.status == SLOPING else NOT_FOUND
 
         # If it has dropped, been moved or never been seen, look everywhere, but not in every frame.
@@ -112,7 +113,10 @@ class Tracker:
             sloping = self.bin is not None and scene.floor_slope > _MAX_SLOPE
             found = None if sloping else self._search(image, scene)
             if best is None or (found and found.good):
-                best, status = found, TRACKING if found and found.good else NOT_FOUND
+                best, status = (
+                    found,
+                    found.status if found and found.status in _EXPLAINS else NOT_FOUND,
+                )
             status = SLOPING if sloping else status
         if status != TRACKING and view.is_blank(image):
             status = NO_DEPTH
@@ -142,7 +146,14 @@ class Tracker:
         if anew and status == TRACKING:
             sunk = quality.buried(self.template, alignment, up) > _MAX_BURIED
             status = quality.MISFIT if sunk or fit.score < self.tuning.min_first_score else status
-        return Estimate(self.T_base_camera @ T_camera_object, fit, status)
+        T_base_object = self.T_base_camera @ T_camera_object
+        if (
+            status == TRACKING
+            and self.bin
+            and quality.through_bin(self.template, T_base_object, self.bin)
+        ):
+            status = quality.THROUGH_BIN
+        return Estimate(T_base_object, fit, status)
 
     def _may_search(self, stamp: float | None) -> bool:
         since = -1.0 if stamp is None or self._searched is None else stamp - self._searched
