@@ -1,7 +1,8 @@
 """Reading and writing the files that people type: YAML or JSON, into typed dataclasses."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +14,7 @@ from grasp_ungraspable.core.errors import InputError
 
 MAX_BYTES = 256 * 1024
 T = TypeVar("T")
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Settings:
@@ -76,7 +78,7 @@ def take_version(data: dict[str, Any], supported: int, source: object) -> int:
 def validate(kind: type[T], data: Mapping[str, Any], source: object) -> T:
     """Build a Settings dataclass, or raise InputError naming the first wrong field."""
     try:
-        return TypeAdapter(kind).validate_python(_spell_booleans(data))
+        return _adapter(kind).validate_python(_spell_booleans(data))
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
@@ -99,7 +101,7 @@ def _spell_booleans(data: Any) -> Any:
 
 def to_data(settings: object) -> dict[str, Any]:
     """A Settings dataclass as what JSON can hold."""
-    return TypeAdapter(type(settings)).dump_python(settings, mode="json")
+    return _adapter(type(settings)).dump_python(settings, mode="json")
 
 
 def to_yaml(data: Mapping[str, Any]) -> str:
