@@ -63,8 +63,8 @@ def measure(node, pid, size, seconds):
     play(seconds * RATE)
     share = (cpu_seconds(pid) - before) / (time.monotonic() - began)
     print(
-        f"{size}: {len(delays)} poses for {seconds * RATE} frames at {RATE} Hz, on {share:.0%} of a "
-        f"core (target 50%); frame to pose {1000 * np.median(delays):.1f} ms (median)"
+        f"{size}: {len(delays)} poses for {seconds * RATE} frames at {RATE} Hz, on {share:.0%} "
+        f"of a core (target 50%); frame to pose {1000 * np.median(delays):.1f} ms (median)"
     )
 
 

@@ -117,15 +117,19 @@ class DepthCamera:
 @compiled
 def _window(rays: Array, optics: tuple[float, ...], T: Array, points: Array) -> tuple[int, ...]:
     """The range of rows and the range of columns that these points span."""
-    left, top, right, bottom, nearest, furthest = np.inf, np.inf, -np.inf, -np.inf, np.inf, -np.inf
+    left, top, right, bottom, nearest = np.inf, np.inf, -np.inf, -np.inf, np.inf
+    sides = 0b1111  # those of the widest field of view that all the points are beyond
     for i in range(len(points)):
         x, y, z = c.moved(T, c.row(points, i))
+        sides &= (x > 2 * z) + 2 * (x < -2 * z) + 4 * (y > 2 * z) + 8 * (y < -2 * z)
         u, v = c.to_pixel(x, y, z, optics)
         left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
-        nearest, furthest = min(nearest, z), max(furthest, z)
+        nearest = min(nearest, z)
     rows, columns = rays.shape[:2]
+    if sides:
+        return 0, 0, 0, 0
     if not nearest > 0.05:  # beside the lens, where a projection bounds nothing
-        return 0, rows * (furthest > 0), 0, columns
+        return 0, rows, 0, columns
     bent = 0.01 + 0.25 * max(right - left, bottom - top) ** 2 / optics[0]  # by the lens
     top, left = max(np.ceil(top - bent), 0.0), max(np.ceil(left - bent), 0.0)
     bottom, right = min(bottom + bent + 1, rows), min(right + bent + 1, columns)
