@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 
-from grasp_ungraspable import Bin
+from grasp_ungraspable import Bin, Rig
 from grasp_ungraspable.control import guards
 from grasp_ungraspable.control.guards import Verdict
 from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.sim import conditions, scene
+from grasp_ungraspable.sim.world import World
 
 WORKSPACE = guards.workspace(Bin())
 
@@ -32,11 +35,25 @@ def test_no_target_is_further_than_a_step_or_outside_the_workspace(wild):
     assert (target[:, :3, 3] <= WORKSPACE[1] + 1e-9).all()
 
 
-def test_every_target_can_be_reached_inside_the_joint_limits_and_the_virtual_walls(wild):
+def test_in_a_period_no_target_takes_the_twin_to_a_joint_limit_or_a_virtual_wall(wild):
     joints, _, _, target, _ = wild
-    reached = panda.solve_joints(target, joints)
-    assert guards.joint_room(reached).min() > 0
-    assert guards.wall_room(panda.frames(reached)).min() > 0
+    aimed = panda.solve_joints(target, joints)
+    tightest = np.argsort(guards.joint_room(aimed).min(1))[:200]
+    nearest = np.argsort(guards.wall_room(panda.frames(aimed)).min(1))[:200]
+    chosen, rows = np.concatenate([tightest, nearest]), np.arange(400)
+    world, empty = World(400, scene.FAST), Rig(bin=Bin(wall_x=1.5, floor_z=-0.4))
+    world.reset(rows, conditions.nominal(400, BOX_0, empty), joints[chosen])
+    world.set_target(target[chosen])
+    path, _ = world.advance_watching(1.0, rows)
+    assert guards.joint_room(path).min() > 0
+    assert guards.wall_room(panda.frames(path)).min() > 0
+
+
+def test_a_sidestep_at_the_wrists_singularity_passes():
+    joints = np.array([0, 0.3, 0, -2.4, 0, 3.05, -0.784])
+    T = panda.tcp_pose(joints)
+    wanted = poses.displace(T, np.array([0.03, 0.01, 0.02, 0.03, -0.15, 0.05]))
+    assert guards.guard(joints, T, wanted, T, WORKSPACE)[1] == Verdict.PASSED
 
 
 def test_one_pose_gets_the_same_answer_as_its_row_in_a_batch(wild):

@@ -2,11 +2,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from grasp_ungraspable import Box, Rig
+from grasp_ungraspable import Box, Policy, Rig
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
-from grasp_ungraspable.learning import guide
 from grasp_ungraspable.sim import conditions, scene
 from grasp_ungraspable.sim.randomization import Distribution
 from grasp_ungraspable.sim.shapes import generated_shapes
@@ -22,18 +21,17 @@ def started(physics, record, joints=panda.PAPER_HOME, scans=()):
     return world
 
 
-def scripted_pivot(distribution, seed):
-    """The conditions, first joints and targets of a pivot to 45 degrees or more."""
-    task = Task(1, Control(stall_seconds=0), distribution, seed=seed)
-    task.reset(ONE)
+def a_pivot(distribution, seed):
+    """The conditions, first joints and targets with which the policy passes 45 degrees."""
+    policy = Policy.load()
+    task = Task(1, policy.spec.control, distribution, seed=seed)
+    observation = task.reset(ONE)
     joints, targets = task.world.joints[0], []
-    for _ in range(14):
-        action, tilt = guide.pivot(task.pilot)
-        if tilt[0] > np.pi / 4:
-            return task.conditions, joints, targets
-        task.step(ONE, action)
+    while task.T_base_object[0, 2, 2] > np.cos(np.pi / 4):
+        observation = task.step(ONE, policy.act(observation)).observation
         targets.append(task.pilot.T_base_target[0].copy())
-    pytest.fail("the script did not pivot the box")
+        assert len(targets) < 12
+    return task.conditions, joints, targets
 
 
 def torque_controlled(world, targets):
@@ -77,7 +75,7 @@ def tcp_path(world, targets):
     ],
 )
 def test_both_twins_follow_a_torque_controller_within_3_mm_through_a_pivot(seed, shape, ranges):
-    record, joints, targets = scripted_pivot(Distribution(Rig(), (shape,), ranges), seed)
+    record, joints, targets = a_pivot(Distribution(Rig(), (shape,), ranges), seed)
     reference, upright = torque_controlled(started(scene.FINE, record, joints), targets)
     assert upright < np.cos(np.radians(35))
     for physics in (scene.FAST, scene.FINE):

@@ -10,9 +10,11 @@ from grasp_ungraspable.core.poses import Array
 
 MAX_STEP = (0.07, 0.45)  # metres and radians from the measured pose; this is what bounds speed
 JOINT_MARGIN = 0.1
-MAX_CORRECTION = 0.3  # rad; a predicted joint that is further off means a singularity ahead
 WALL_MARGIN = 0.012
 OVERSHOOT = 1.3  # the arm is underdamped, so checks look this far along a step
+# A pivot takes the wrist through a singularity. An impedance law has almost no torque along the
+# singular direction and does not follow it, so neither does the damped prediction.
+_DAMPING, _PREDICTIONS = 0.01, 6
 # frankapy's server ends the skill when joints 2 to 7 or the flange come this near its walls.
 VIRTUAL_WALLS = np.array([(-0.46, -0.47, -0.015), (0.75, 0.47, 1.25)])
 WALL_DISTANCES = np.array([0.11, 0.11, 0.08, 0.08, 0.07, 0.07, 0.10])
@@ -90,21 +92,21 @@ def guard(
     delta[..., :3] = np.clip(shift, room_low / OVERSHOOT, room_high / OVERSHOOT)
     delta = limit_step(delta)
 
-    # Appendix B.5: predict the joints through the Jacobian, then correct that once, since the
-    # wrist works near a singularity. A step away from a limit passes.
-    now = panda.frames(joints)
-    first = panda.joint_step(now, OVERSHOOT * delta)
-    reached = panda.frames(joints + first)
+    # Appendix B.5: predict the joints through the Jacobian. One step of it is too rough near the
+    # wrist's singularity, so take a few. A step away from a limit passes.
+    now = reached = panda.frames(joints)
+    ahead, room = joints, np.full(joints.shape, np.inf)
     T_base_ahead = poses.displace(now[..., -1, :, :], OVERSHOOT * delta)
-    missed = poses.difference(reached[..., -1, :, :], T_base_ahead)
-    correction = panda.joint_step(reached, missed)
-    ahead, singular = joints + first + correction, np.abs(correction).max(axis=-1) > MAX_CORRECTION
+    for _ in range(_PREDICTIONS):
+        missing = poses.difference(reached[..., -1, :, :], T_base_ahead)
+        ahead = ahead + panda.joint_step(reached, missing, _DAMPING)
+        reached, room = panda.frames(ahead), np.minimum(room, joint_room(ahead, robot))
     least_joint = np.minimum(joint_room(joints, robot), JOINT_MARGIN)
     least_wall = np.minimum(wall_room(now), WALL_MARGIN / 2)
     verdict = np.select(
         [
-            singular | (joint_room(ahead, robot) < least_joint).any(axis=-1),
-            (wall_room(panda.frames(ahead)) < least_wall).any(axis=-1),
+            (room < least_joint).any(axis=-1),
+            (wall_room(reached) < least_wall).any(axis=-1),
             np.abs(delta - wanted).max(axis=-1) > 1e-6,
         ],
         [Verdict.JOINT_LIMIT, Verdict.VIRTUAL_WALL, Verdict.CLIPPED],

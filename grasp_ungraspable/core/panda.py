@@ -77,11 +77,11 @@ def jacobian(T_base_frames: Array) -> Array:
     return np.concatenate([linear, axes], axis=-1).swapaxes(-1, -2)
 
 
-def joint_step(T_base_frames: Array, delta: Array) -> Array:
+def joint_step(T_base_frames: Array, delta: Array, damping: float = 1e-6) -> Array:
     """The smallest joint motion that moves the TCP by delta (..., 6), to first order."""
     J = jacobian(T_base_frames)
     J_t = J.swapaxes(-1, -2)
-    return (J_t @ np.linalg.solve(J @ J_t + 1e-6 * np.eye(6), delta[..., None]))[..., 0]
+    return (J_t @ np.linalg.solve(J @ J_t + damping * np.eye(6), delta[..., None]))[..., 0]
 
 
 def solve_joints(T_base_tcp: Array, start: Array = PAPER_HOME, iterations: int = 20) -> Array:
