@@ -31,6 +31,7 @@ _HELD_OUT = 5  # every fifth step
 _WINDOW = 20  # ticks over which torques are averaged, so that no acceleration is differentiated
 _SLIDING = 0.01  # rad/s; a slower joint may be stuck, and then its friction is unknown
 _SETTLING = 0.03  # seconds after the target takes effect that a few samples cannot resolve
+_JITTER = 0.04  # by which one target may come sooner or later than the rest
 _PRIOR = 0.05  # the weight of the default arm, for what the motion does not show
 _GAINS = np.repeat(panda.STIFFNESS, 3)
 
@@ -53,9 +54,10 @@ def fit(steps: Sequence[Step], rig: Rig) -> Result:
     arm = Arm(delay=_onset(velocities))
     for _ in range(2):
         arm = _fit_joints(torques, velocities, arm.delay)
-        arm = replace(arm, delay=_fit_delay(arm, used[:6]))
+        arm = replace(arm, delay=_fit_delay(arm, used[:8]))
 
-    measured, predicted = _measured(held), _simulated(arm, held)
+    measured = _measured(held)
+    predicted, jitter = _lined_up(_simulated(arm, held), measured, -_JITTER, _JITTER)
     metres, share = response.mismatch(predicted, measured)
     default = _simulated(Arm(), held)
     scale = _action_scale(arm, rig)
@@ -76,6 +78,7 @@ def fit(steps: Sequence[Step], rig: Rig) -> Result:
             "held_out_percent": 100 * share,
             "default_arm_percent": 100 * response.mismatch(default, measured)[1],
             "delay_ms": 1e3 * arm.delay,
+            "delay_jitter_ms": 1e3 * float(jitter.std()),
             "action_scale": scale,
         },
     )
@@ -146,14 +149,19 @@ def _fit_joints(torques: Array, velocities: Array, delay: float) -> Arm:
 
 
 def _fit_delay(arm: Arm, steps: Sequence[Step]) -> float:
-    """The shift in time that best lays the first moments of the simulated steps on the real."""
-    prompt = _simulated(replace(arm, delay=0.0), steps)[..., :3, 3]
-    measured = _measured(steps)[..., :3, 3]
-    early = np.flatnonzero(arm.delay + 0.25 > TIMES)
-    delays = np.arange(int(MAX_DELAY / TICK) + 1)
-    shifted = prompt[:, np.maximum(early - delays[:, None], 0)]
-    costs = ((shifted - measured[:, None, early]) ** 2).sum(axis=(0, 2, 3))
-    return round(float(TICK * costs.argmin()), 3)
+    early = arm.delay + 0.25 > TIMES  # later on, an error in the friction would pass for delay
+    prompt, measured = _simulated(replace(arm, delay=0.0), steps), _measured(steps)
+    delays = _lined_up(prompt[:, early], measured[:, early], 0, MAX_DELAY)[1]
+    return round(float(delays.mean()), 3)
+
+
+def _lined_up(simulated: Array, measured: Array, low: float, high: float) -> tuple[Array, Array]:
+    """Each simulated step, put off by the seconds that best lay it on the measured; and those."""
+    shifts, count = np.arange(round(low / TICK), round(high / TICK) + 1), measured.shape[1]
+    ticks = np.clip(np.arange(count) - shifts[:, None], 0, count - 1)
+    gaps = simulated[..., :3, 3][:, ticks] - measured[:, None, :, :3, 3]
+    best = (gaps**2).sum(axis=(2, 3)).argmin(axis=1)
+    return simulated[np.arange(len(best))[:, None], ticks[best]], TICK * shifts[best]
 
 
 def _action_scale(arm: Arm, rig: Rig) -> float:
