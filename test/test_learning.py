@@ -193,7 +193,8 @@ def test_a_stored_version_1_checkpoint_resumes(tmp_path):
 def test_fine_tuning_starts_from_the_shipped_policy_and_covers_the_object(tmp_path):
     flags = ["--steps", "1", "--set", "validation_episodes=8", "--set", "environments=2"]
     assert main(["train", "--object", "20x20x5cm", *flags, "--out", str(tmp_path)]) == 0
-    tuned, observations = Policy.load(tmp_path), np.ones((1, 41), np.float32)
+    tuned = Policy.load(tmp_path)
+    observations = np.ones((1, sum(tuned.spec.observation.values())), np.float32)
     np.testing.assert_allclose(tuned.act(observations), Policy.load().act(observations), atol=1e-6)
     assert tuned.start(Box(0.2, 0.2, 0.05)).period == 1.0
 

@@ -72,7 +72,7 @@ def test_a_policy_runs_without_torch_open3d_or_mujoco():
 )
 def test_a_lost_or_implausible_object_holds_the_last_target(start, pose, cause):
     episode, joints, tcp = start
-    np.testing.assert_allclose(episode.step(joints, tcp, pose).T_base_target, tcp)
+    np.testing.assert_allclose(episode.step(joints, tcp, pose).T_base_target, tcp, atol=1e-12)
     moved = episode.step(joints, tcp, AT_WALL).T_base_target
     assert poses.distance(moved, tcp)[0] > 0.01
     held = episode.step(joints, tcp, pose)

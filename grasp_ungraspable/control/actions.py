@@ -17,22 +17,33 @@ def pitch_of(T_base_tcp: Array) -> Array:
 
 
 def wanted_pose(
-    control: Control, action: Array, scales: Array, T_base_tcp: Array, line_y: Array
+    control: Control,
+    action: Array,
+    scales: Array,
+    T_base_tcp: Array,
+    shortfall: Array,
+    line_y: Array,
 ) -> Array:
     """Apply actions in [-1, 1] in the TCP's frame. `scales` (n, 2) multiplies shift and turn.
+
+    A step grows by what is left of the last one in its direction, `shortfall` (n, 3). So the arm is
+    slow in free space, and builds up force only against friction or the object.
 
     A planar action shifts along the fingers' opening and approach axes and pitches. The other three
     axes are steered here: the hand stays in the vertical plane at `line_y`.
     """
-    shift, turn = (scales * (control.translation, control.rotation)).T[:, :, None]
-    action = np.clip(action, -1, 1)
+    action, R = np.clip(action, -1, 1), T_base_tcp[:, :3, :3]
     if control.actions == "spatial":
-        rotation = poses.from_rotvec(action[:, 3:] * turn / np.sqrt(3))
-        return T_base_tcp @ poses.pose(action[:, :3] * shift, rotation)
-    upright = poses.from_rotvec(np.outer(pitch_of(T_base_tcp), (0, -1, 0))) @ R_DOWN
-    position = T_base_tcp[:, :3, 3] + poses.rotate(upright[:, :, 1:], action[:, :2] * shift)
-    position[:, 1] += np.clip(line_y - position[:, 1], -_MAX_SIDESTEP, _MAX_SIDESTEP)
-    return poses.pose(position, upright @ poses.from_rotvec(action[:, 2:] * turn * (1, 0, 0)))
+        shift, turn = poses.rotate(R, action[:, :3]), action[:, 3:] / np.sqrt(3)
+    else:
+        R = poses.from_rotvec(np.outer(pitch_of(T_base_tcp), (0, -1, 0))) @ R_DOWN
+        shift, turn = poses.rotate(R[:, :, 1:], action[:, :2]), action[:, 2:] * (1, 0, 0)
+    left = (shortfall * shift).sum(axis=1) / np.maximum(np.linalg.norm(shift, axis=1), 1e-9)
+    shift *= (scales[:, 0] * control.translation + control.carry * np.maximum(left, 0))[:, None]
+    if control.actions == "planar":
+        shift[:, 1] = np.clip(line_y - T_base_tcp[:, 1, 3], -_MAX_SIDESTEP, _MAX_SIDESTEP)
+    turned = R @ poses.from_rotvec(turn * scales[:, 1:] * control.rotation)
+    return poses.pose(T_base_tcp[:, :3, 3] + shift, turned)
 
 
 def pushing_line(T_base_object: Array, T_object_grasp: Array) -> Array:

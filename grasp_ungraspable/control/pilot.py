@@ -131,7 +131,10 @@ class Pilot:
         """Scale and guard the actions, and return the targets. An unseen object holds the last."""
         T_base_tcp, T_base_previous = self.T_base_tcp[ids], self.T_base_target[ids]
         line_y = actions.pushing_line(self.T_base_object[ids], self.T_object_grasp[ids])
-        wanted = actions.wanted_pose(self.control, action, self._scales[ids], T_base_tcp, line_y)
+        shortfall = (T_base_previous - T_base_tcp)[:, :3, 3]
+        wanted = actions.wanted_pose(
+            self.control, action, self._scales[ids], T_base_tcp, shortfall, line_y
+        )
         if self.control.stall_seconds:
             backing = self._watch_for_stalls(ids)
             if backing.any():
@@ -161,4 +164,4 @@ class Pilot:
         """Head for home, at first without rising or turning, to free a finger under the box."""
         step = poses.difference(self.T_base_tcp[ids], self.T_base_home[ids])
         step[self.backing_off[ids] > _BACK_OFF_SECONDS - 1, 1:] = 0
-        return poses.displace(self.T_base_tcp[ids], guards.limit_step(step, (0.06, 0.35)))
+        return poses.displace(self.T_base_tcp[ids], guards.limit_step(step, (0.05, 0.3)))

@@ -17,8 +17,9 @@ class Control(Settings):
 
     actions: Literal["planar", "spatial"] = "planar"  # two shifts and the pitch, or all six
     period: float = 1.0  # seconds between steps
-    translation: float = 0.06  # metres along an axis, for an action of 1
-    rotation: float = 0.4  # radians; spatial actions get 1/sqrt(3) of it about each axis
+    translation: float = 0.035  # metres along an axis, for an action of 1
+    rotation: float = 0.3  # radians; spatial actions get 1/sqrt(3) of it about each axis
+    carry: float = 1.0  # the share of the last step's shortfall that lengthens the next
     history: int = 2  # how many past steps the observation holds
     home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
     close_angle: float = 0.35  # the gripper closes within this angle of the grasp
@@ -28,6 +29,7 @@ class Control(Settings):
         require_within("period", self.period, 0.1, 5.0, "seconds")
         require_within("translation", self.translation, 0.001, MAX_STEP[0], "metres")
         require_within("rotation", self.rotation, 0.01, MAX_STEP[1], "radians")
+        require_within("carry", self.carry, 0, 1)
         require_within("history", self.history, 0, 50)
         require_within("close_angle", self.close_angle, 0.01, 0.8, "radians")
         require_within("stall_seconds", self.stall_seconds, 0, 600, "seconds")

@@ -23,7 +23,7 @@ class Learner(Settings):
     critic_rate: float = 1.5e-3
     final_rate: float = 1.0  # both rates fall to this share of themselves over the preset's steps
     target_rate: float = 0.04
-    discount: float = 0.93
+    discount: float = 0.94
     lookahead: int = 1  # steps of real reward in each return
     batch: int = 128
     updates_per_step: float = 0.4
@@ -54,7 +54,7 @@ class Learner(Settings):
 class Preset(Settings):
     steps: int = 150_000  # unless --minutes is given
     environments: int = 64
-    episode_seconds: float = 16.0
+    episode_seconds: float = 18.0
     stop_at_grasp: bool = True  # or run every episode to its full length, as the paper does
     warm_up: int = 2000  # steps before the first update
     guided_steps: int = 20_000  # until then, some episodes begin with a scripted pivot
@@ -106,7 +106,9 @@ _TABLE_3_GROWTH = {
     "wall_x": (0.725, 0.01, 0.01),
     "floor_z": (0.065, 0.01, 0.01),
 }
-_PAPER_CONTROL = Control("planar", 0.5, 0.03, 0.2, history=0, home="paper", stall_seconds=0)
+_PAPER_CONTROL = Control(
+    "planar", 0.5, 0.03, 0.2, carry=0, history=0, home="paper", stall_seconds=0
+)
 
 # What differs between real rigs and objects.
 _ANY_RIG = {
@@ -171,9 +173,9 @@ _EASY = {
 
 PRESETS = {
     "default": Preset(
-        steps=900_000,
-        episode_seconds=17,
-        guided_steps=20_000,
+        steps=850_000,
+        episode_seconds=20,
+        guided_steps=25_000,
         widened_by=140_000,
         growth={name: (start, 0, 0) for name, start in _EASY.items()},
         validate_every=64_000,
