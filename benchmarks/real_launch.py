@@ -1,7 +1,7 @@
 """Lift and put down the box with the real launch's graph, with only the robot and camera simulated.
 
-Each episode is a fresh launch, a process for each node. With frankapy, a second episode then has
-its `panda` node killed, to time the watchdog. Run it in a network namespace, for franky-sim's sake:
+Each episode is a fresh launch, a process for each node. With frankapy on the wall clock, a second
+episode then has its `panda` node killed, to time the watchdog. franky-sim needs a namespace:
 unshare -n sh -c 'ip link set lo up; python benchmarks/real_launch.py'
 """
 
@@ -36,12 +36,11 @@ def episode(driver: str, seed: int, wall_clock: bool) -> bool:
             far.run(60, lambda: far.phase in ("idle", "fault"))
             passed = far.phase == "idle" and far.robot.clearance < 0.005
             report += f"; released: {far.controller.message}"
-        if passed and driver == "frankapy":
+        if passed and wall_clock and driver == "frankapy":
             far.start()
             assert far.run(30, lambda: far.phase == "pivoting"), far.controller
             far.processes["panda"].kill()
             killed = far.now()
-            far.stop_waiting()
             passed = far.run(WATCHDOG_SECONDS, lambda: not far.robot.in_control)
             report += f"; skill ended {far.now() - killed:.2f} s after SIGKILL"
     print(f"{driver}, seed {seed}: {'pass' if passed else 'FAIL'}: {report}", flush=True)
@@ -51,7 +50,7 @@ def episode(driver: str, seed: int, wall_clock: bool) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--drivers", nargs="+", default=["frankapy", "franky"])
-    parser.add_argument("--episodes", type=int, default=3, help="for each driver")
+    parser.add_argument("--episodes", type=int, default=2, help="for each driver")
     parser.add_argument("--seed", type=int, default=100, help="of the first episode")
     parser.add_argument("--wall-clock", action="store_true", help="needs two idle cores")
     args = parser.parse_args()

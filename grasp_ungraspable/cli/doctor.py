@@ -64,6 +64,6 @@ def _examine(args: argparse.Namespace) -> Iterator["Finding"]:
     else:
         from grasp_ungraspable.nodes.survey import survey
 
-        seen = survey(devices.nodes(rig_file))
+        seen = survey(devices.nodes(rig_file), rig.camera.mode)
     yield from checks.check_arm(seen["panda"], rig)
     yield from checks.check_camera(seen["camera"], rig, kinect=devices.source == "kinect")

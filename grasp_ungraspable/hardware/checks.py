@@ -78,7 +78,8 @@ def check_rig(rig: Rig, source: str) -> Iterator[Finding]:
 
 
 def _check_rate(subject: str, seen: Readings, least: float, oldest: float) -> Iterator[Finding]:
-    rate = (len(seen.times) - 1) / max(float(np.ptp(seen.times)), 1e-3)
+    gaps = np.sort(np.diff(seen.times))[:-1]  # without the longest, which may be our own start-up
+    rate = len(gaps) / max(float(gaps.sum()), 1e-3)
     age = float(np.median(seen.ages))
     slow = f"it needs {least:g} Hz: close other programs, and check its cable and its driver's rate"
     yield _judge(subject, f"{rate:.0f} Hz", rate >= least, slow)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import rclpy
@@ -12,11 +12,13 @@ from rclpy.signals import SignalHandlerOptions
 
 from grasp_ungraspable.control.senses import ArmSample
 from grasp_ungraspable.core.errors import InputError
+from grasp_ungraspable.core.rig import DepthMode
 from grasp_ungraspable.hardware.checks import Readings
+from grasp_ungraspable.hardware.kinect import Kinect
 from grasp_ungraspable.nodes import feeds, interface, isolation, messages
 from grasp_ungraspable.nodes.base import GraphNode
 from grasp_ungraspable.nodes.graph import Graph, Nodes, node_class
-from grasp_ungraspable.perception.messages import read_image
+from grasp_ungraspable.perception.messages import Frame, read_image, to_metres
 
 _DISCOVERY_SECONDS, _ANSWER_SECONDS, _WATCH_SECONDS = 2.0, 5.0, 2.0
 _QUIET = ["--ros-args", "--disable-external-lib-logs", "--log-level", "error"]
@@ -33,6 +35,19 @@ class _Listener(GraphNode):
         self.subscribe(interface.DEPTH, self._take_depth)
         self.subscribe(interface.ARM_STATUS, lambda status: self._take_status("panda", status))
         self.subscribe(interface.CAMERA_STATUS, lambda status: self._take_status("camera", status))
+
+    def watch_kinect(self, kinect: Kinect) -> None:
+        """Directly: the camera's node would take seconds to prepare its tracker."""
+        seen = self.seen["camera"]
+
+        def poll() -> None:
+            seen.problem = kinect.problem
+            if capture := kinect.newest():
+                depth = to_metres(capture.millimetres)
+                seen.frame = Frame(depth, capture.lens, round(capture.stamp * 1e9))
+                self._count(seen, capture.stamp)
+
+        self.create_timer(0.01, poll)
 
     def _count(self, seen: Readings, stamp: float) -> None:
         seen.times.append(self.now())
@@ -60,7 +75,7 @@ class _Listener(GraphNode):
         self.seen[name].problem = status.message if status.level == messages.ERROR else ""
 
 
-def survey(devices: Nodes) -> dict[str, Readings]:
+def survey(devices: Nodes, mode: DepthMode) -> dict[str, Readings]:
     """The readings of the `panda` and `camera` nodes: a running launch's, or else these.
 
     Those started here get a namespace of their own, where nothing can command them.
@@ -84,13 +99,14 @@ def survey(devices: Nodes) -> dict[str, Readings]:
             return node
 
         def spin(seconds: float, until: Callable[[], bool] = lambda: False) -> None:
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not until():
+            while seconds > 0 and not until():
+                began = time.monotonic()
                 try:
                     executor.spin_once(timeout_sec=0.05)
                 except InputError as refusal:  # of the nodes, only the arm's gives up
                     executor.remove_node(nodes.pop("panda"))
                     seen["panda"] = Readings(problem=str(refusal))
+                seconds -= min(time.monotonic() - began, 0.5)  # a stall is not waiting
 
         launched = start(_Listener, "doctor", Graph({}))
         statuses = {"panda": interface.ARM_STATUS, "camera": interface.CAMERA_STATUS}
@@ -98,8 +114,12 @@ def survey(devices: Nodes) -> dict[str, Readings]:
         own = start(_Listener, "doctor", private)
         for name, status in statuses.items():
             seen[name] = (launched if launched.publishers_of(status) else own).seen[name]
+            if seen[name] is not own.seen[name]:
+                continue
             try:
-                if seen[name] is own.seen[name]:
+                if devices[name].get("source") == "kinect":
+                    own.watch_kinect(stack.enter_context(closing(Kinect(mode))))
+                else:
                     nodes[name] = start(node_class(name), name, private)
             except InputError as error:
                 seen[name] = Readings(problem=str(error))

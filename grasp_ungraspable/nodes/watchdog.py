@@ -11,7 +11,7 @@ from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters
 
 SILENCE = 0.5
-_ENDING_SECONDS = 3.0  # the server drops messages, and a skill may be yet to start
+_REPEATS = 150  # the server drops messages, and a skill may be yet to start
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class WatchdogNode(GraphNode):
 
         self._stream = Stream(self, self.parameters.robot_num)
         self._heard: float | None = None
-        self._checked = self._silence = 0.0
+        self._overdue = 0  # checks in a row
         self.subscribe(interface.ARM_STATUS, self._hear, raw=True)
         self.create_timer(0.02, self._check)
 
@@ -39,19 +39,16 @@ class WatchdogNode(GraphNode):
             self._stream.end_skill_before_exit()
 
     def _hear(self, _: bytes) -> None:
-        self._heard, self._silence = self.now(), 0.0
+        self._heard, self._overdue = self.now(), 0
 
     def _check(self) -> None:
-        now = self.now()
-        # Time for which this process was itself stalled is not the arm's silence.
-        seconds, self._checked = min(now - self._checked, 0.1), now
         if self._heard is None:
             self.report(messages.WARN, "waiting for the panda node")
             return
-        self._silence += seconds
-        if self._silence <= SILENCE:
+        self._overdue += self.now() - self._heard > SILENCE
+        if self._overdue < 2:  # after a stall of this process, a status may be waiting to be read
             self.report(messages.OK, "watching")
             return
-        if self._silence < SILENCE + _ENDING_SECONDS:
+        if self._overdue < _REPEATS:
             self._stream.end_skill()
         self.report(messages.ERROR, "the panda node is silent: its skill was ended")

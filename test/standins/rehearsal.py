@@ -67,11 +67,6 @@ class FarEnd(GraphNode):
             self.run(0.5)
         raise AssertionError(answer)
 
-    def stop_waiting(self):
-        """Let the clock go on without a node that has been killed."""
-        if self._pacer:
-            self._pacer._patience = 1.0
-
     def _hear(self, message):
         self.controller = messages.read_status(message)
 
