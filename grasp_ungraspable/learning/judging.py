@@ -77,7 +77,7 @@ def run_batch(
     extremes = (task.joint_room, task.wall_room)
     return [
         Outcome(bool(success[i]), failure(i), *(c[i].item() for c in (*columns, *extremes)))
-        for i in ids
+        for i in ids.tolist()
     ]
 
 

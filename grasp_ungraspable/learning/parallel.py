@@ -46,7 +46,7 @@ def _here(pool: ProcessPoolExecutor, calls: Sequence[Callable[[], T]]) -> Iterat
 def _on_ray(calls: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
     import ray
 
-    remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_call)
+    remote: Any = ray.remote(num_cpus=1, max_retries=_RETRIES)(_call)
     waiting = {remote.remote(call): index for index, call in enumerate(calls)}
     while waiting:
         (done,), _ = ray.wait(list(waiting))

@@ -63,10 +63,10 @@ class Preset(Settings):
     patience: int = 0  # stop after this many faultless validations in a row; 0 never does
     checkpoint_seconds: float = 30.0
     start_from: str = ""  # a policy to fine-tune
-    control: Control = Control()
+    control: Control = field(default_factory=Control)
     deployed: Control | None = None  # if the policy is to run otherwise than it trained
-    learner: Learner = Learner()  # noqa: RUF009
-    reward: Reward = Reward()  # noqa: RUF009
+    learner: Learner = field(default_factory=Learner)
+    reward: Reward = field(default_factory=Reward)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     typical: dict[str, float] = field(default_factory=dict)  # most draws fall near these values
     # Parameters that start at one value and grow by ADR: the start, the step down and the step up.

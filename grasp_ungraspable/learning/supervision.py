@@ -77,8 +77,8 @@ def write_report(folder: Path, job: Job, progress: Progress) -> None:
         figure = Figure(figsize=(10, 2 * rows), layout="constrained")
         for index, name in enumerate(growth):
             axes = figure.add_subplot(rows, 4, index + 1, title=name, xlabel="minutes")
-            ends = ([row[f"{end}/{name}"] for row in history] for end in ("low", "high"))
-            axes.fill_between(minutes, *ends, step="post", alpha=0.6)
+            low, high = ([row[f"{end}/{name}"] for row in history] for end in ("low", "high"))
+            axes.fill_between(minutes, low, high, step="post", alpha=0.6)
             for final in job.preset.ranges[name]:
                 axes.axhline(final, linestyle="--", color="grey")
         page.figure(figure, "Each range as it grew. The dashed lines are where it stops.")

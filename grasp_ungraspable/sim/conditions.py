@@ -1,6 +1,7 @@
 """Everything that can differ between two episodes, as one record for each simulation."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from grasp_ungraspable.core.objects import Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
 
-Conditions = np.recarray
+Conditions = Any  # an np.recarray, whose fields no type checker can know
 BOX = -1  # the `scan` of an object that is a box
 
 # What neither the rig nor the object says. The paper's values, where it has one.
@@ -42,7 +43,7 @@ _DEFAULTS = {
 
 def nominal(n: int, shape: Shape, rig: Rig) -> Conditions:
     """n records of this object against this rig's wall. The bin's and arm's fields are in each."""
-    values = {
+    values: dict[str, Any] = {
         **asdict(rig.bin),
         **asdict(rig.arm),
         "extent": shape.size,

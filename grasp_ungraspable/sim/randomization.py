@@ -146,7 +146,7 @@ class Distribution:
             choice = np.where(rng.random(n) < values.get("shaped", 0), extra, choice)
         chosen = [shapes[i] for i in choice]
         drawn.scan = [scans.index(shape) if isinstance(shape, Scan) else BOX for shape in chosen]
-        drawn.extent = [shape.size for shape in chosen]
+        drawn.extent = np.array([shape.size for shape in chosen])
         for axis, name in enumerate(SIZES):
             if name in values:
                 drawn.extent[:, axis] = np.where(
