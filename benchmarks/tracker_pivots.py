@@ -116,17 +116,17 @@ def main():
     parser.add_argument("--rate", type=int, default=5, help="frames a second")
     parser.add_argument("--paper-every", type=int, default=5, help="the paper's ICP ran at 1 Hz")
     parser.add_argument("--bias", type=float, default=KINECT.offset * 1000, help="up to, in mm")
-    parser.add_argument("--only", choices=("boxes", "scans"))
+    parser.add_argument("--only", nargs="+", choices=("boxes", *SCANS), default=("boxes", *SCANS))
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rng, policy = np.random.default_rng(args.seed), Policy.load()
-    if args.only != "scans":
+    if "boxes" in args.only:
         sizes = rng.uniform((0.14, 0.15, 0.04), (0.165, 0.29, 0.06), (args.pivots, 3))
         show("boxes", *run(policy, [Box(*size) for size in sizes], args, rng))
     folder = files.outside_data("paper_rig/scanned_objects")
     if folder is None:
         print(f"scans: skipped, since {files.DATA_VARIABLE} does not name the data")
-    for name in SCANS if folder and args.only != "boxes" else ():
+    for name in (name for name in SCANS if folder and name in args.only):
         shapes = [load_object(folder / f"{name}.pcd")] * -(-args.pivots // len(SCANS))
         show(name, *run(policy, shapes, args, rng))
 

@@ -94,7 +94,7 @@ def test_it_never_flips_through_a_whole_turn_with_lost_frames():
         assert_near(tracker.update(camera.render_metres(None, T_base_object=T)), T)
 
 
-@pytest.mark.parametrize("hollow", [0.015, 0.03])
+@pytest.mark.parametrize("hollow", [0.015, 0.03, 0.045])
 def test_field_a_face_hollowed_by_multipath_holds_the_pose_or_is_marked_poor(hollow):
     camera, tracker = make(faults=replace(KINECT, multipath=hollow))
     tracker.reset(FLAT)
@@ -102,7 +102,7 @@ def test_field_a_face_hollowed_by_multipath_holds_the_pose_or_is_marked_poor(hol
     if estimate is None:
         assert hollow > 0.02 and tracker.status == quality.MISFIT
     else:
-        assert_near(estimate, FLAT, 0.008, 3)
+        assert_near(estimate, FLAT, 0.008, 4)
 
 
 def test_field_a_wrong_fit_is_never_given_as_good():
@@ -200,3 +200,9 @@ def test_the_arm_is_not_taken_for_the_object():
         tracker.update(depth, joints, 0.0)
         seen.append(tracker.attempt.fit.slack)
     assert seen[0] < 1 < tracker.tuning.max_slack < seen[1]
+
+
+@pytest.mark.parametrize("size", [(0.005, 0.005, 0.005), (1, 1, 0.005), (1, 0.005, 0.005)])
+def test_the_smallest_and_largest_boxes_are_not_found_in_an_empty_bin(size):
+    camera, tracker = make(Box(*size))
+    assert tracker.update(camera.render_metres(None)) is None

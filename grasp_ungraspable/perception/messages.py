@@ -67,7 +67,11 @@ def read_image(image: Any, info: Any) -> Frame:
         )
     kind = _ENCODINGS[image.encoding]
     values = _field(image, "depth image", kind, 0, image.step, int(kind[1]))
-    depth = to_metres(values) if kind == "u2" else np.ascontiguousarray(values, np.float32)
+    if kind == "u2":
+        depth = to_metres(values)
+    else:  # to a tenth of a millimetre, so that whole millimetres are the same to the last bit
+        with np.errstate(over="ignore"):
+            depth = values.astype(np.float32).round(4)
     return Frame(depth, read_lens(info), stamp_ns(image))
 
 

@@ -102,6 +102,8 @@ def from_bytes(content: bytes, source: object) -> Scan:
                 for key, like in (("points",) * 2, ("normals", "points"), ("hull_vertices",) * 2)
             )
             hulls = tuple(np.split(vertices, stored["hull_ends"][:-1]))
+            if min(map(len, (points, *hulls))) < 4:
+                raise ValueError("too few points")
             return Scan(str(stored["name"]), points, normals, hulls, float(stored["mass"]) or None)
     except InputError:
         raise
