@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import open3d as o3d
@@ -27,9 +28,9 @@ class _Body:
 
     def __init__(self, triangles: Array, colours: Array) -> None:
         vertices = triangles.reshape(-1, 3).astype(np.float32)
-        self.scene = o3d.t.geometry.RaycastingScene(nthreads=1)
+        self.scene: Any = o3d.t.geometry.RaycastingScene(nthreads=1)
         indices = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
-        self.scene.add_triangles(o3d.core.Tensor(vertices), o3d.core.Tensor(indices))
+        self.scene.add_triangles(vertices, indices)
         self.colours = np.broadcast_to(colours, (len(triangles), 3)).astype(np.float32)
         self.outline = vertices[ConvexHull(vertices).vertices]
 
