@@ -3,13 +3,16 @@
 import argparse
 import os
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING
 
 from grasp_ungraspable.cli import options
 from grasp_ungraspable.cli.demo import require_ros
 from grasp_ungraspable.core.errors import InputError
 
-PARTS: Final = ("camera", "bin", "arm")
+if TYPE_CHECKING:
+    from grasp_ungraspable.calibrate.result import Part
+
+PARTS: "tuple[Part, ...]" = ("camera", "bin", "arm")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
