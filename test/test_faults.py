@@ -23,7 +23,7 @@ SHORT = (
 )
 
 
-@pytest.mark.parametrize(("seed", "name"), enumerate(SHORT))
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(SHORT)))
 def test_the_arm_holds_in_time_and_the_cause_is_named(seed, name, tmp_path):
     (case,) = (case for case in CASES if str(case) == name)
     outcome = faults.episode(case, seed, tmp_path, recover=seed % 5 == 0)

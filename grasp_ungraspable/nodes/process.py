@@ -12,7 +12,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import graph, interface
 from grasp_ungraspable.nodes.interruption import interruption
 
-_BYSTANDERS = ("recorder", "trial", "markers", "viewer")  # they give way to the control path
+_BYSTANDERS = ("recorder", "markers", "viewer")  # they give way to the control path
 
 
 def main(name: str, argv: Sequence[str]) -> int:

@@ -118,8 +118,10 @@ class Twin:
         self.rest()  # there is no hand to move it
 
     def rest(self) -> None:
+        """Stand stiffly, as a Panda does when a motion ends or a reflex ends it."""
         self._pending.clear()
-        self._track(panda.tcp_pose(self.world.joints[0]))
+        self._servo = self._servo_goal = self.world.joints[0]
+        self.world.set_joint_target(self._servo)
 
     def grip(self, close: bool) -> None:
         self.world.set_grip(panda.GRIP_FORCE if close else -panda.GRIP_FORCE)
