@@ -30,7 +30,7 @@ class _Body:
         vertices = triangles.reshape(-1, 3).astype(np.float32)
         self.scene: Any = o3d.t.geometry.RaycastingScene(nthreads=1)
         indices = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
-        self.scene.add_triangles(vertices, indices)
+        self.scene.add_triangles(vertices, indices)  # type: ignore[call-overload]
         self.colours = np.broadcast_to(colours, (len(triangles), 3)).astype(np.float32)
         self.outline = vertices[ConvexHull(vertices).vertices]
 
