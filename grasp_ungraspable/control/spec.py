@@ -50,7 +50,7 @@ class Spec(Settings):
     seed: int
     steps: int
     minutes: float
-    validation: float  # the share of held-out episodes grasped, on fast physics
+    validation: float  # the share of held-out episodes grasped
 
     def __post_init__(self) -> None:
         if missing := [name for name in CHECKED if name not in self.ranges]:

@@ -60,6 +60,7 @@ class Preset(Settings):
     guided_steps: int = 20_000  # until then, some episodes begin with a scripted pivot
     validate_every: int = 6400  # steps
     validation_episodes: int = 64
+    confirming_episodes: int = 0  # lifts on fine physics that follow a faultless validation
     patience: int = 0  # stop after this many faultless validations in a row; 0 never does
     checkpoint_seconds: float = 30.0
     start_from: str = ""  # a policy to fine-tune
@@ -80,6 +81,7 @@ class Preset(Settings):
             require_within(name, getattr(self, name), 1, 4096)
         require_within("episode_seconds", self.episode_seconds, self.control.period, 120)
         require_within("warm_up", self.warm_up, 0, self.learner.capacity)
+        require_within("confirming_episodes", self.confirming_episodes, 0, 4096)
         require_within("patience", self.patience, 0, 1e6)
         if self.widened_by:
             require_within("widened_by", self.widened_by, self.guided_steps + 1, 1e10)
@@ -110,6 +112,14 @@ _PAPER_CONTROL = Control(
     "planar", 0.5, 0.03, 0.2, carry=0, history=0, home="paper", stall_seconds=0
 )
 
+# Enough variation that a policy for one box cannot lean on the quirks of the fast physics.
+_JITTER = {
+    "bin_friction": (0.25, 0.36),
+    "finger_friction": (2.3, 3.7),
+    "friction_scale": (0.75, 1.3),
+    "contact_hardness": (0.97, 0.999),
+    "position_bias": (0, 0.002),
+}
 # What differs between real rigs and objects.
 _ANY_RIG = {
     "size_x": (0.13, 0.18),
@@ -197,7 +207,7 @@ PRESETS = {
         ranges=_ANY_RIG,
         typical=_TYPICAL,
     ),
-    "nominal": Preset(patience=4),
+    "nominal": Preset(confirming_episodes=32, patience=2, ranges=_JITTER),
     "adr": Preset(
         steps=450_000,
         validate_every=19_200,

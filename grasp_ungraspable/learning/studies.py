@@ -118,7 +118,7 @@ def _weight_panels(page: Page, results: Sequence[sweep.Result]) -> None:
 STUDIES = {
     "generalization": Study(
         "One physical parameter at a time (appendix A.1)",
-        {"fixed environment": ("nominal", ()), "ADR": ("adr", ())},
+        {"fixed environment": ("nominal", ("ranges={}",)), "ADR": ("adr", ())},
         _stress,
         partial(_panels, _STRESS, "Every other parameter is the nominal one."),
     ),

@@ -22,6 +22,7 @@ from grasp_ungraspable.learning.collector import Collector
 from grasp_ungraspable.learning.job import Job, Progress
 from grasp_ungraspable.learning.replay import Replay
 from grasp_ungraspable.learning.sac import Sac
+from grasp_ungraspable.sim.scene import FINE
 from grasp_ungraspable.sim.task import Task
 
 CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.pt", 1
@@ -116,6 +117,11 @@ class Trainer:
         (outcomes,) = judging.run(task, drive, task.world.n, _VALIDATION_SECONDS)
         success = float(np.mean([outcome.success for outcome in outcomes]))
         seconds = float(np.mean([outcome.seconds for outcome in outcomes]))
+        if success == 1 and (n := self.job.preset.confirming_episodes):
+            seed = self._seeds("confirmation", progress.steps)
+            fine = Task(n, self._control, self._distribution, FINE, None, seed, self._threads)
+            (lifts,) = judging.run(fine, drive, n, _VALIDATION_SECONDS)
+            success = float(np.mean([outcome.success for outcome in lifts]))
         progress.faultless = progress.faultless + 1 if success == 1 else 0
         ranges = self._curriculum.ranges
         progress.history.append(
