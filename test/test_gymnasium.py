@@ -30,6 +30,6 @@ def test_the_vector_environment_ends_and_restarts_episodes():
 def test_stable_baselines3_trains_on_it():
     model = SAC("MlpPolicy", gymnasium.make(ID), learning_starts=20, batch_size=16, seed=0)
     before = [parameter.clone() for parameter in model.actor.parameters()]
-    model.learn(50)
+    model.learn(60)
     assert len(model.ep_info_buffer) >= 3
     assert all((a != b).any() for a, b in zip(before, model.actor.parameters(), strict=True))

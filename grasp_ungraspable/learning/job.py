@@ -6,7 +6,7 @@ from grasp_ungraspable.control.refusal import too_thick
 from grasp_ungraspable.control.spec import PLACES, SIZES
 from grasp_ungraspable.core import grasps
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import BOX_0, Shape
+from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.learning.presets import Preset
@@ -29,14 +29,19 @@ class Job(Settings):
         shape = load_object(self.object) if self.object else BOX_0
         return Distribution(self.rig, (shape,), self.preset.ranges, extra, self.preset.typical)
 
-    def trained_ranges(self, shape: Shape, ranges: Ranges) -> dict[str, tuple[float, float]]:
+    def trained_ranges(
+        self, distribution: Distribution, ranges: Ranges
+    ) -> dict[str, tuple[float, float]]:
         """The ranges so far, with the single values of what a policy checks and did not vary."""
+        shape = distribution.shapes[0]
         fixed = {
             **dict(zip(SIZES, shape.size.tolist(), strict=True)),
             **{name: getattr(self.rig.bin, name) for name in PLACES},
             "grasp": grasps.DEFAULT_GRASP,
         }
-        return {**{name: (value, value) for name, value in fixed.items()}, **ranges}
+        trained = {**{name: (value, value) for name, value in fixed.items()}, **ranges}
+        heights = [*trained["size_z"], *(float(s.size[2]) for s in distribution.extra_shapes)]
+        return {**trained, "size_z": (min(heights), max(heights))}
 
     def spent(self, progress: "Progress") -> float:
         """The share of the budget that is used up."""

@@ -145,7 +145,7 @@ class Trainer:
             spec = Spec(
                 self._control,
                 observation.layout(self._control),
-                self.job.trained_ranges(self._distribution.shapes[0], ranges),
+                self.job.trained_ranges(self._distribution, ranges),
                 self.job.command,
                 self.job.seed,
                 progress.steps,
