@@ -2,10 +2,11 @@ import mujoco
 import numpy as np
 import pytest
 
-from grasp_ungraspable import Box, Policy, Rig
+from grasp_ungraspable import Rig
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.learning import guide
 from grasp_ungraspable.sim import conditions, scene
 from grasp_ungraspable.sim.randomization import Distribution
 from grasp_ungraspable.sim.shapes import generated_shapes
@@ -21,17 +22,20 @@ def started(physics, record, joints=panda.PAPER_HOME, scans=()):
     return world
 
 
-def a_pivot(distribution, seed):
-    """The conditions, first joints and targets with which the policy passes 45 degrees."""
-    policy = Policy.load()
-    task = Task(1, policy.spec.control, distribution, seed=seed)
+def a_pivot(distribution, seed, act):
+    """The conditions, first joints and targets with which `act` pivots the box past 45 degrees."""
+    task = Task(1, Control(stall_seconds=0), distribution, seed=seed)
     observation = task.reset(ONE)
     joints, targets = task.world.joints[0], []
     while task.T_base_object[0, 2, 2] > np.cos(np.pi / 4):
-        observation = task.step(ONE, policy.act(observation)).observation
+        observation = task.step(ONE, act(task, observation)).observation
         targets.append(task.pilot.T_base_target[0].copy())
-        assert len(targets) < 12
+        assert len(targets) < 16
     return task.conditions, joints, targets
+
+
+def script(task, observation):
+    return guide.pivot(task.pilot)[0]
 
 
 def torque_controlled(world, targets):
@@ -66,23 +70,18 @@ def tcp_path(world, targets):
     return np.array(path)
 
 
-@pytest.mark.parametrize(
-    ("seed", "shape", "ranges"),
-    [
-        (0, BOX_0, {}),
-        (1, Box(0.15, 0.2, 0.05, mass=0.345), {"motor_inertia": (0, 0)}),
-        (2, Box(0.154, 0.292, 0.058), {"friction_scale": (2, 2), "motor_inertia": (1, 1)}),
-    ],
-)
-def test_both_twins_follow_a_torque_controller_within_3_mm_through_a_pivot(seed, shape, ranges):
-    record, joints, targets = a_pivot(Distribution(Rig(), (shape,), ranges), seed)
+def worst_errors(seed, act):
+    """How far the fast and the fine twin's TCP get from the torque controller's, in metres."""
+    record, joints, targets = a_pivot(Distribution(), seed, act)
     reference, upright = torque_controlled(started(scene.FINE, record, joints), targets)
     assert upright < np.cos(np.radians(35))
-    for physics in (scene.FAST, scene.FINE):
-        path = tcp_path(started(physics, record, joints), targets)
-        worst = np.linalg.norm(path - reference, axis=1).max()
-        print(f"{physics.timestep * 1000:.0f} ms steps: {worst * 1000:.2f} mm at worst")
-        assert worst < 0.003
+    paths = [tcp_path(started(p, record, joints), targets) for p in (scene.FAST, scene.FINE)]
+    return np.linalg.norm(paths - reference, axis=2).max(axis=1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_both_twins_follow_a_torque_controller_within_3_mm_through_a_pivot(seed):
+    assert worst_errors(seed, script).max() < 0.003
 
 
 def test_joint_torques_are_limited():

@@ -17,14 +17,32 @@ class Physics:
     timestep: float
     integrator: mujoco.mjtIntegrator
     noslip_iterations: int
+    impratio: float
+    flags: int
     tolerance: float
     complete: bool  # with moving fingers, joint servos and every link's geometry
 
 
-# The discrete integrator solves contacts and the controller's damping together, which is what
-# keeps so long a step close to the fine setting.
-FAST = Physics(1 / 60, mujoco.mjtIntegrator.mjINT_DISCRETE, 0, tolerance=1e-4, complete=False)
-FINE = Physics(0.001, mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 20, tolerance=1e-8, complete=True)
+# Two things keep so long a step close to the fine setting: the discrete integrator solves contacts
+# and the controller's damping together, and exact constraint inertias stop a light box slipping.
+FAST = Physics(
+    timestep=1 / 60,
+    integrator=mujoco.mjtIntegrator.mjINT_DISCRETE,
+    noslip_iterations=0,
+    impratio=10,
+    flags=int(mujoco.mjtEnableBit.mjENBL_DIAGEXACT),
+    tolerance=1e-4,
+    complete=False,
+)
+FINE = Physics(
+    timestep=0.001,
+    integrator=mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
+    noslip_iterations=20,
+    impratio=20,
+    flags=0,
+    tolerance=1e-8,
+    complete=True,
+)
 
 WALLS = ("far", "near", "left", "right")
 WALL_THICKNESS = 0.01
@@ -57,7 +75,8 @@ def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
     option.timestep, option.tolerance = physics.timestep, physics.tolerance
     option.noslip_iterations = physics.noslip_iterations
     option.integrator = physics.integrator
-    option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 20
+    option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, physics.impratio
+    option.enableflags |= physics.flags
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.memory = 1 << 21
     spec.default.geom.friction = (0.5, 0, 0)
