@@ -129,11 +129,12 @@ def test_a_delay_holds_the_old_target_for_that_long():
     task.reset(task.all, record)
     target = poses.pose((0, 0, 0.04)) @ task.pilot.T_base_tcp
     task.drive(task.all, target)
-    late = task.world.joints[1]
+    prompt, late = task.world.joints
+    assert np.abs(prompt - late).max() > 1e-4
     task.reset(task.all, record)
     task.world.set_target(target)
     task.world.advance(0.8)
-    np.testing.assert_allclose(task.world.joints[0], late, atol=1e-6)
+    np.testing.assert_allclose(task.world.joints[0], late, atol=1e-5)  # the solver stops early
 
 
 def test_closing_on_air_is_not_a_lift():
