@@ -19,7 +19,6 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
-from std_msgs.msg import String
 
 from grasp_ungraspable.control import policy
 from grasp_ungraspable.nodes import interface, messages, runs
@@ -47,7 +46,7 @@ class TimedTwin(TwinNode):
         self.subscribe(interface.DELTA, lambda _: self._note_stage("to the delta"))
         self.subscribe(interface.TARGET, self._note_target)
         self.subscribe(interface.CONTROLLER_STATUS, self._note_phase)
-        self.publisher(interface.READY).publish(String(data=name))
+        self.join()
 
     def _note_tracker(self, message):
         if self.phase == "pivoting":

@@ -30,13 +30,16 @@ def test_starting_part_way_still_applies_the_static_transforms(options, processe
     truth = [T[:3, 3] for _, _, T in bags.film()[1][3:]]
     assert np.abs(poses[:, :3] - truth).max() < 0.003
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["tracked"] == 5
-    logged = [t for _, t, _ in Bag(tmp_path / "out").messages(["/object/pose"])]
-    assert abs(logged[-1] - bags.STAMPS[-1]) < 10**9  # the nodes ran on the bag's clock
+    bag = Bag(tmp_path / "out")
+    assert len(list(bag.messages(["/object/pose"]))) == 5
+    logged = [t for _, t, _ in bag.messages(["/object/pose", "/camera/pose", "/depth/image_raw"])]
+    assert len(logged) == 11
+    assert all(abs(t - bags.STAMPS[-1]) < 10**9 for t in logged)  # the nodes ran on the bag's clock
 
 
 def test_a_loop_plays_again_on_a_clock_that_never_goes_back(options):
     graph = player.replay_graph(options(loop=True, rate=100, record="off"))
-    graph.nodes["player"]["peers"] = 0
+    graph.nodes["player"]["peers"] = ""
     with Lockstep(graph) as run:
         seen, deadline = [], time.monotonic() + 200
         run.nodes["camera"].subscribe(interface.OBJECT_POSE, seen.append)

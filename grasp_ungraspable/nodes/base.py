@@ -11,6 +11,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from grasp_ungraspable.core import settings
@@ -47,6 +48,7 @@ class GraphNode(Node):
 
     PARAMETERS: ClassVar[type[Parameters]] = Parameters
     STATUS: ClassVar[Topic | None] = None
+    WITNESS: ClassVar[bool] = False  # it keeps a record, and so hears the others out at the end
 
     def __init__(self, name: str, **ros: Any) -> None:
         super().__init__(
@@ -65,6 +67,7 @@ class GraphNode(Node):
         self.rig = Rig.load(self.parameters.rig)
         self.finished = False  # set it to end the node, and with it the run
         self._reported = messages.Status()
+        self._roll: dict[str, list[str]] = {}  # whom each node has heard
         self._diagnostics = self.publisher(interface.DIAGNOSTICS)
         self._status = self.publisher(self.STATUS) if self.STATUS else None
 
@@ -120,6 +123,32 @@ class GraphNode(Node):
 
     def client(self, name: str) -> Client:
         return self.create_client(Trigger, name)
+
+    def join(self) -> None:
+        """Answer the roll call, after creating every other topic and service.
+
+        DDS tells of a node's endpoints in the order of their creation. So once two nodes have heard
+        each other here, all of theirs are matched, and no first message between them is lost.
+        """
+        publisher = self.publisher(interface.READY)
+
+        def answer() -> None:
+            publisher.publish(String(data=" ".join([self.get_name(), *self._roll])))
+
+        def hear(message: String) -> None:
+            name, *heard = message.data.split(" ")
+            new, self._roll[name] = name not in self._roll, heard
+            if new:
+                answer()
+
+        self.subscribe(interface.READY, hear)
+        answer()
+
+    def absent(self, peers: str) -> str:
+        """One of these nodes, named with spaces between, that is not yet connected to them all."""
+        names = peers.split()
+        unheard = [name for name in names if name not in self._roll]
+        return next(iter(unheard or (n for n in names if set(names) - set(self._roll[n]))), "")
 
     def report(self, level: bytes, message: str, **values: object) -> None:
         """Publish on the node's status topic, and on `diagnostics` if it is news or a second on."""

@@ -1,7 +1,6 @@
 """A calibration's station on a running graph: the arm's topics and services, and the depth."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -20,6 +19,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, call
+from grasp_ungraspable.nodes.waiting import patiently
 from grasp_ungraspable.perception.lens import Lens
 from grasp_ungraspable.perception.messages import Frame, read_image
 
@@ -136,11 +136,11 @@ class RosStation(GraphNode):
             raise InputError("the arm's joint states have stopped")
 
     def _await(self, condition: Callable[[], object], problem: str) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            if time.monotonic() > deadline:
-                raise InputError(problem)
+        for _ in patiently(PATIENCE):
+            if condition():
+                return
             self._spin()
+        raise InputError(problem)
 
     def _keep(self, topic: interface.Topic, message: Any) -> None:
         self._newest[topic] = message

@@ -41,6 +41,7 @@ _EXCLUSIVE = (
 class ControllerParameters(ObjectOptions, Parameters):
     simulated: bool = False  # only then will a rig that was never calibrated do
     confirm: bool = False
+    peers: str = ""  # the nodes that must be connected before an episode
 
 
 class ControllerNode(GraphNode):
@@ -67,7 +68,7 @@ class ControllerNode(GraphNode):
         self.subscribe(interface.POLICY_STATUS, self._take_policy)
         self.subscribe(interface.DELTA, self._take_delta)
         for service, action in (
-            (interface.START, sequencer.start),
+            (interface.START, self._start),
             (interface.STOP, sequencer.stop),
             (interface.RESET, sequencer.reset),
             (interface.RELEASE, sequencer.release),
@@ -127,6 +128,11 @@ class ControllerNode(GraphNode):
         if self.sequencer.busy:
             self.sequencer.trip(cause)
             self._publish()
+
+    def _start(self) -> str:
+        if absent := self.absent(self.parameters.peers):
+            raise InputError(f"the {absent} node has not finished starting")
+        return self.sequencer.start()
 
     def _answer(self, action: Callable[[], str]) -> str:
         self._look_round()

@@ -58,5 +58,10 @@ class Graph:
         return arguments
 
 
+def peers(nodes: Nodes) -> str:
+    """For `GraphNode.absent`: the nodes that a run waits for, which is all but the displays."""
+    return " ".join(name for name in nodes if name not in ("markers", "viewer"))
+
+
 def node_class(name: str) -> Any:
     return getattr(import_module(f"grasp_ungraspable.nodes.{name}"), NODES[name])

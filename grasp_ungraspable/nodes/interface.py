@@ -46,6 +46,7 @@ ARM_STATUS = Topic("arm/status", _STATUS)
 CAMERA_STATUS = Topic("camera/status", _STATUS)
 POLICY_STATUS = Topic("policy/status", _STATUS)
 CONTROLLER_STATUS = Topic("controller/status", _STATUS)
+TRIAL_STATUS = Topic("trial/status", _STATUS)
 DIAGNOSTICS = Topic("diagnostics", _STATUS, depth=50)  # each status, on change and once a second
 
 RECORDED = (
@@ -69,7 +70,8 @@ RECORDED = (
 )
 
 CLOCK = Topic("clock", "rosgraph_msgs/msg/Clock", depth=1)
-READY = Topic("ready", "std_msgs/msg/String", depth=20, latched=True)  # a process's node's name
+# A process's node's name, then the names of all that it has heard here.
+READY = Topic("ready", "std_msgs/msg/String", depth=200, latched=True)
 MARKERS = Topic("markers", "visualization_msgs/msg/MarkerArray", depth=1)
 
 # Every service is a std_srvs/Trigger that answers at once. A refusal's message says why.

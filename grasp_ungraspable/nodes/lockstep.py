@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import rclpy
 from rclpy.context import Context
-from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 
@@ -16,6 +16,7 @@ from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, call
 from grasp_ungraspable.nodes.graph import Graph, node_class
 from grasp_ungraspable.nodes.pacer import START
+from grasp_ungraspable.nodes.waiting import run_ready
 
 TICK = 0.1
 _QUIET = ["--ros-args", "--disable-external-lib-logs", "--log-level", "warn"]
@@ -26,6 +27,7 @@ class Lockstep:
 
     Fast DDS hands a message to the readers in its own process before `publish` returns. So when
     nothing is ready, nothing is on its way, and a run does not depend on the computer's load.
+    Only a latched message from before its subscription comes later, from a thread.
     """
 
     def __init__(self, graph: Graph, tick: float = TICK) -> None:
@@ -93,19 +95,8 @@ class Lockstep:
         return self._driver
 
     def settle(self) -> None:
-        while self._run_ready():
+        while run_ready(self.executor):
             pass
-
-    def _run_ready(self) -> bool:
-        ran = False
-        try:
-            while True:
-                handler, _, _ = self.executor.wait_for_ready_callbacks(timeout_sec=0)
-                handler()
-                handler.result()  # raises what the callback raised
-                ran = True
-        except TimeoutException:
-            return ran
 
     def _create(self, stack: ExitStack, kind: Any, name: str) -> Any:
         arguments = self.graph.ros_arguments(name)

@@ -15,7 +15,7 @@ from grasp_ungraspable.core import files, settings
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.nodes import interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, call
-from grasp_ungraspable.nodes.graph import Graph, Nodes
+from grasp_ungraspable.nodes.graph import Graph, Nodes, peers
 from grasp_ungraspable.nodes.job import option
 from grasp_ungraspable.nodes.pacer import START
 from grasp_ungraspable.perception.messages import Frame, to_millimetres
@@ -26,7 +26,7 @@ from grasp_ungraspable.recording.replay import Replay
 from grasp_ungraspable.recording.source import Joints, Source, SourceOptions
 
 _TICK = 0.005
-_PATIENCE = 5.0  # seconds to wait for the camera node's answer to a frame
+_PATIENCE = 60.0  # seconds to wait for the camera node's answer to a frame
 _LONGEST_PAUSE = 2.0  # a longer gap between frames is cut to this
 
 
@@ -46,7 +46,7 @@ class PlayOptions(SourceOptions):
 
 @dataclass(frozen=True)
 class PlayerParameters(PlayOptions):
-    peers: int = 0  # processes to wait for
+    peers: str = ""  # the nodes to wait for
 
 
 def replay_graph(options: PlayOptions) -> Graph:
@@ -64,7 +64,8 @@ def replay_graph(options: PlayOptions) -> Graph:
     if options.record != "off":
         stored = json.dumps(nodes, default=str)
         nodes["recorder"] = {**common, "out": folder, "record": options.record, "nodes": stored}
-    nodes["player"] = {**asdict(options), "out": folder, "peers": len(nodes) + 1}
+    nodes["player"] = {**asdict(options), "out": folder}
+    nodes["player"]["peers"] = peers(nodes)
     graph = Graph.isolated("replay", nodes)
     return replace(graph, survives=("recorder", "markers"), rviz=options.rviz)
 
@@ -105,10 +106,8 @@ class PlayerNode(GraphNode):
             )
         }
         self._reset = self.client(interface.CAMERA_RESET)
-        self._ready: set[str] = set()
         self._waiting: tuple[Frame, float] | None = None  # for an answer, and its stamp as sent
         self._first_lap = True
-        self.subscribe(interface.READY, lambda message: self._ready.add(message.data))
         self.subscribe(interface.CAMERA_UPDATES, self._on_update)
         self._script = self._play()
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -130,9 +129,7 @@ class PlayerNode(GraphNode):
     def _play(self) -> Iterator[None]:
         """Each `yield` waits for the next tick."""
         given, clock = self.parameters, 0.0
-        while len(self._ready) < given.peers or not all(
-            publisher.get_subscription_count() for publisher in self._out.values()
-        ):
+        while self.absent(given.peers):
             yield
         while self._first_lap or given.loop:
             joints, previous, due = Joints(self._source.bag), None, time.monotonic()

@@ -5,14 +5,23 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import graph, interface
 from grasp_ungraspable.nodes.interruption import interruption
 
 _BYSTANDERS = ("recorder", "markers", "viewer")  # they give way to the control path
+_ACTORS = (  # what a witness waits to see end
+    interface.ARM_STATUS,
+    interface.CAMERA_STATUS,
+    interface.POLICY_STATUS,
+    interface.CONTROLLER_STATUS,
+)
+_DELIVERY_SECONDS, _FAREWELL_SECONDS = 2.0, 5.0
 
 
 def main(name: str, argv: Sequence[str]) -> int:
@@ -32,7 +41,6 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
     from rclpy.clock import Clock, ClockType
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
-    from std_msgs.msg import String
 
     if name in _BYSTANDERS:
         os.nice(10)
@@ -47,13 +55,38 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
         stack.callback(node.destroy_node)
         executor = SingleThreadedExecutor()  # not the global one, which frankapy spins
         stack.callback(executor.shutdown)
+        stack.callback(_deliver, node)
         stack.callback(node.close)
         executor.add_node(node)
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
-        node.publisher(interface.READY).publish(String(data=name))
+        node.join()
         node.create_timer(0.1, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
         while not (node.finished or interrupted.is_set()):
             executor.spin_once()  # the timer above bounds the wait, and costs less than a timeout
+        if node.WITNESS and not node.finished:
+            _hear_out(node, executor)
+
+
+def _hear_out(node: Any, executor: Any) -> None:
+    """Ctrl-C reaches every node at once, with messages yet to be sent and more in the queues."""
+    from grasp_ungraspable.nodes.waiting import patiently, run_ready
+
+    for _ in patiently(_FAREWELL_SECONDS):
+        if not any(map(node.publishers_of, _ACTORS)):
+            break
+        executor.spin_once()
+    for _ in patiently(_FAREWELL_SECONDS):
+        if not run_ready(executor):
+            break
+
+
+def _deliver(node: Any) -> None:
+    """What a subscriber has not acknowledged goes down with its publisher."""
+    from rclpy.duration import Duration
+
+    deadline = time.monotonic() + _DELIVERY_SECONDS
+    for publisher in node.publishers:
+        publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0)))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.hardware.connection import Connection
 from grasp_ungraspable.nodes import isolation, runs
-from grasp_ungraspable.nodes.graph import Graph, Nodes
+from grasp_ungraspable.nodes.graph import Graph, Nodes, peers
 from grasp_ungraspable.nodes.job import option
 
 _XMLNS = "http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles"
@@ -59,6 +59,7 @@ def real_graph(options: RealOptions) -> Graph:
         nodes = {**arm, "camera": {}}
     else:
         nodes = runs.episode_nodes(options, options.prepare("real"), real=True, arm=arm)
+        nodes["controller"]["peers"] = peers(nodes)
     nodes["camera"] |= devices["camera"]
     pythons = {**dict.fromkeys(arm, options.panda_python), "camera": options.camera_python}
     return Graph(

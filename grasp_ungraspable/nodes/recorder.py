@@ -34,6 +34,7 @@ class RecorderParameters(Parameters):
 
 class RecorderNode(GraphNode):
     PARAMETERS = RecorderParameters
+    WITNESS = True
 
     def __init__(self, name: str, **ros: Any) -> None:
         super().__init__(name, **ros)
@@ -47,6 +48,7 @@ class RecorderNode(GraphNode):
         )
         self._announced = self._received = 0  # frames, by their camera info and by their image
         self._told = False
+        self._early: list[tuple[Topic, bytes]] = []  # from before a simulated clock was heard
         if given.record == "off":
             return
         types()  # slow to load, so before the messages come
@@ -65,6 +67,16 @@ class RecorderNode(GraphNode):
         return self.get_clock().now().nanoseconds
 
     def _record(self, topic: Topic, cdr: bytes) -> None:
+        """A message logged at time zero would keep a bag's player waiting for the rest."""
+        self._early.append((topic, cdr))
+        if self._time() or len(self._early) > QUEUE_MESSAGES:
+            self._write_early()
+
+    def _write_early(self) -> None:
+        while self._early:
+            self._write(*self._early.pop(0))
+
+    def _write(self, topic: Topic, cdr: bytes) -> None:
         self._announced += topic is interface.DEPTH_INFO
         if topic is interface.DEPTH:
             self._received += 1
@@ -85,6 +97,7 @@ class RecorderNode(GraphNode):
     def close(self) -> None:
         if self.parameters.record == "off":
             return
+        self._write_early()
         self._flush()
         self.recorder.close(self._time())
         if self.dropped > 1:  # the last image may still be on its way

@@ -8,7 +8,7 @@ from pathlib import Path
 from grasp_ungraspable.core import files
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.rig import Rig
-from grasp_ungraspable.nodes.graph import Graph, Nodes
+from grasp_ungraspable.nodes.graph import Graph, Nodes, peers
 from grasp_ungraspable.nodes.job import Job, JobOptions, option
 from grasp_ungraspable.recording.recorder import Mode
 
@@ -88,7 +88,7 @@ def twin_graph(options: TwinOptions, command: str = "twin", lockstep: bool = Fal
     nodes = episode_nodes(options, folder, real=False, arm={"twin": twin})
     nodes["trial"] |= {"autostart": options.autostart, "mass": options.mass, "seed": options.seed}
     if not lockstep:
-        twin |= {"speed": options.speed, "peers": len(nodes)}
+        twin |= {"speed": options.speed, "peers": peers(nodes)}
     if options.viewer:
         nodes["viewer"] = common
     return replace(Graph.isolated("twin", nodes), survives=("viewer",), rviz=options.rviz)

@@ -1,6 +1,5 @@
 """Watching the arm and the camera for a few seconds, commanding nothing."""
 
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
@@ -18,6 +17,7 @@ from grasp_ungraspable.hardware.kinect import Kinect
 from grasp_ungraspable.nodes import feeds, interface, isolation, messages
 from grasp_ungraspable.nodes.base import GraphNode
 from grasp_ungraspable.nodes.graph import Graph, Nodes, node_class
+from grasp_ungraspable.nodes.waiting import patiently
 from grasp_ungraspable.perception.messages import Frame, read_image, to_metres
 
 _DISCOVERY_SECONDS, _ANSWER_SECONDS, _WATCH_SECONDS = 2.0, 5.0, 2.0
@@ -99,14 +99,14 @@ def survey(devices: Nodes, mode: DepthMode) -> dict[str, Readings]:
             return node
 
         def spin(seconds: float, until: Callable[[], bool] = lambda: False) -> None:
-            while seconds > 0 and not until():
-                began = time.monotonic()
+            for _ in patiently(seconds):
+                if until():
+                    return
                 try:
                     executor.spin_once(timeout_sec=0.05)
                 except InputError as refusal:  # of the nodes, only the arm's gives up
                     executor.remove_node(nodes.pop("panda"))
                     seen["panda"] = Readings(problem=str(refusal))
-                seconds -= min(time.monotonic() - began, 0.5)  # a stall is not waiting
 
         launched = start(_Listener, "doctor", Graph({}))
         statuses = {"panda": interface.ARM_STATUS, "camera": interface.CAMERA_STATUS}

@@ -34,6 +34,8 @@ class TrialParameters(ObjectOptions, Parameters):
 
 class TrialNode(GraphNode):
     PARAMETERS = TrialParameters
+    STATUS = interface.TRIAL_STATUS
+    WITNESS = True
 
     def __init__(self, name: str, **ros: Any) -> None:
         super().__init__(name, **ros)
@@ -59,6 +61,7 @@ class TrialNode(GraphNode):
             feeds.follow_pose(self, interface.TRUE_POSE, partial(self._take, "truth"), feeds.ignore)
         self.subscribe(interface.POLICY_STATUS, self._take_policy)
         self.subscribe(interface.CONTROLLER_STATUS, self._take_controller)
+        self.create_timer(0.2, lambda: self.report(messages.OK, self._tally))
         if given.autostart and given.simulated:
             self._operated = {service: self.client(service) for service in _SERVICES}
             operator = self._operate()
@@ -68,12 +71,16 @@ class TrialNode(GraphNode):
     def _complete(self) -> bool:
         return 0 < self.parameters.episodes <= self.log.episodes
 
+    @property
+    def _tally(self) -> str:
+        return f"Lifted {self.log.successes} of {self.log.episodes}"
+
     def close(self) -> None:
         from grasp_ungraspable.recording import episode_report  # slow, so not before the run
 
         self.log.write_summary(self._folder)
         episode_report.write(self.log, self._folder)
-        _say(f"Lifted {self.log.successes} of {self.log.episodes}: {self._folder / 'report.html'}")
+        _say(f"{self._tally}: {self._folder / 'report.html'}")
 
     def _take_arm(self, sample: ArmSample) -> None:
         self._take("arm", sample.stamp, sample)

@@ -25,7 +25,7 @@ class TwinParameters(ObjectOptions, ArmParameters):
     seed: int = 0
     home: str = ",".join(map(str, panda.PAPER_HOME.tolist()))  # the arm starts about here
     frame_rate: float = 5.0  # 0 switches the camera off
-    peers: int = 0  # with any, this node is the clock of that many processes
+    peers: str = ""  # with any, this node is the clock of those nodes' processes
     speed: float = 1.0
     patience: float = 15.0
 
