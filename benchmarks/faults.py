@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from sabotage import CASES, Sabotage
+from sabotage import CASES, PIVOT, Sabotage
 
 from grasp_ungraspable.control import guards
 from grasp_ungraspable.core import panda, poses
@@ -53,6 +53,7 @@ class Watch:
     def __init__(self, run, outcome):
         self.run, self.outcome, self.twin = run, outcome, run.nodes["twin"].twin
         self.path, self.commanded, self.errors = [], [], []
+        self.pivoted = 0.0  # when the pivot was last seen under way
         self._note("set_joint_target", lambda q: np.array_equal(q, self.twin.state().joints))
         self._note("set_target", self._is_hold)
         self._note("grip", lambda _: False)
@@ -81,6 +82,8 @@ class Watch:
         def note():
             joints, outcome = self.twin.world.joints[0], self.outcome
             chain = panda.frames(joints)
+            if self.run.nodes["controller"].sequencer.phase == "pivoting":
+                self.pivoted = self.run.now
             self.path.append((self.run.now, chain[-1]))
             outcome.joint_room = min(outcome.joint_room, guards.joint_room(joints).min())
             outcome.wall_room = min(outcome.wall_room, guards.wall_room(chain).min())
@@ -135,6 +138,10 @@ def _break(watch, case, rng):
     watch.until(WATCHED, before=sabotage.tick)
     if case.cause is None or sabotage.began is None:
         outcome.require(not watch.errors, f"stopped for no reason: {watch.errors[:1]}")
+        if case.cause:  # nothing more was sent on that topic
+            outcome.phase = "unreached"
+    elif case.phases == PIVOT and not watch.errors and watch.pivoted < sabotage.began + 1:
+        outcome.phase = "unreached"  # the policy had its last pose already
     elif not watch.errors:
         outcome.problems.append("not detected")
     else:

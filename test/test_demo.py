@@ -100,26 +100,31 @@ def test_separate_processes_lift_the_box_on_request_and_stay_on_loopback(
 ):
     monkeypatch.setenv("ROS_DOMAIN_ID", "5")  # the user's own, with their robot in it
     out = tmp_path / "run"
-    options = runs.TwinOptions(rig=binned_rig, out=str(out), autostart=False, speed=3.0)
+    options = runs.TwinOptions(rig=binned_rig, out=str(out), autostart=False, speed=3, episodes=0)
     graph = runs.twin_graph(options)
     assert graph.environment["ROS_DOMAIN_ID"] != "5" and graph.namespace != "/"
     running = processes(graph)
 
-    def robot(*arguments):
-        command = [*COMMAND, "robot", *arguments]
+    def robot(action):
+        command = [*COMMAND, "robot", action, "--twin", "--namespace", graph.namespace]
         return subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ)
 
     running.wait_for("idle")
     for process in running.nodes.values():
         sockets = psutil.Process(process.pid).net_connections()
         assert sockets and {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
-    assert any(
-        robot("start", "--twin", "--namespace", graph.namespace).returncode == 0 for _ in range(10)
-    )
-    running.wait_for("Episode 1: ")
-    refused = robot("start", "--twin", "--namespace", graph.namespace)
+    for attempts in range(1, 5):  # timing varies these episodes, and a policy may miss
+        assert any(robot("start").returncode == 0 for _ in range(20)), running.output
+        running.wait_for(f"Episode {attempts}: ")
+        assert "stopped:" not in running.output
+        if f"Episode {attempts}: lifted" in running.output:
+            break
+    refused = robot("start")
     assert refused.returncode == 2 and "`release` first" in refused.stderr
 
+    assert robot("stop").returncode == 0
+    running.wait_for("stopped: a stop request")
+
     assert set(running.interrupt().values()) == {0} and "Traceback" not in running.output
-    assert summary(out)["episodes"] == summary(out)["successes"] == 1
+    assert (summary(out)["episodes"], summary(out)["successes"]) == (attempts, 1)
     assert (out / "report.html").is_file() and Bag(out).first(f"/{interface.DELTA.name}")

@@ -67,7 +67,7 @@ def test_faults_on_the_wire_are_named_latched_and_recovered_from(tmp_path):
 
 
 def test_a_lost_connection_is_a_fault(tmp_path):
-    with bench("franky", tmp_path) as arm:
+    with bench("franky", tmp_path, patient=False) as arm:
         arm.track(seconds=0)
         arm.far.close()
         arm.far = None

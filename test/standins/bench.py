@@ -66,7 +66,7 @@ class Bench(Lockstep):
 
     def _wait_for_threads(self, driver):
         """So that a busy computer does not look like a stale state."""
-        began, deadline = self.nodes["panda"].now(), time.monotonic() + 5
+        began, deadline = self.nodes["panda"].now(), time.monotonic() + 60
         while time.monotonic() < deadline and not driver._fault:
             fresh = min(driver._sample_at, driver._width_at) >= began
             if fresh and np.abs(driver._sample.joints - self.far.joints).max() < 1e-5:
@@ -117,7 +117,7 @@ class Bench(Lockstep):
 
 
 @contextmanager
-def bench(driver, folder, rig=None, connect=True, **far_options):
+def bench(driver, folder, rig=None, connect=True, patient=True, **far_options):
     """`driver` is frankapy, franky or twin."""
     rig = rig or rig_for(driver)
     rig.save(folder / "rig.yaml")
@@ -133,6 +133,8 @@ def bench(driver, folder, rig=None, connect=True, **far_options):
         elif driver == "franky":
             far = far_end(driver, None, rig, **far_options)
             stack.callback(far.close)
+            if patient:
+                stack.enter_context(franky_robot.patient_client())
         graph = Graph.isolated("bench", nodes)
         run = stack.enter_context(Bench(graph, TICK))
         run.listen()

@@ -104,6 +104,10 @@ class FrankaInterface:
     def sessions(self):
         return len(self.skills)
 
+    def lay_box(self):
+        self.twin.reset(self.joints)
+        self.twin.set_joint_target(self.joints)
+
     def reflex(self):
         self._reflexed = True
         self._abort(

@@ -6,21 +6,51 @@ Physics advances only on request, waiting for each torque, so that a loaded mach
 """
 
 import multiprocessing
+import os
 import select
 import socket
+import struct
+from contextlib import suppress
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
+import psutil
 
 from grasp_ungraspable.core import objects, panda, poses
 
 ADDRESS = "127.0.0.1"
+_FORCE_LAG = 0.02  # seconds
 _CARTESIAN_REFLEX = tuple(i == 7 for i in range(41))
 
 
 def isolated():
     """franky-sim and libfranka listen on every interface."""
     return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+def patient_client():
+    """A patch under which libfranka waits a minute for a state, and not its fixed second.
+
+    That timeout is on the wall clock, where the simulator's process may stall for longer.
+    """
+    from grasp_ungraspable.hardware.franky_driver import FrankyDriver
+
+    option = socket.SOL_SOCKET, socket.SO_RCVTIMEO
+    second, minute = (struct.pack("ll", seconds, 0) for seconds in (1, 60))
+
+    def patiently(connect):
+        def connected(driver):
+            connect(driver)
+            for link in psutil.Process().net_connections("udp"):
+                with suppress(OSError), socket.socket(fileno=os.dup(link.fd)) as udp:
+                    if udp.getsockopt(*option, len(second)) == second:
+                        udp.setsockopt(*option, minute)
+
+        return connected
+
+    names = ("_connect_arm", "_connect_hand")
+    return patch.multiple(FrankyDriver, **{n: patiently(getattr(FrankyDriver, n)) for n in names})
 
 
 class FrankyRobot:
@@ -40,6 +70,9 @@ class FrankyRobot:
 
     def reflex(self):
         self._call("reflex")
+
+    def lay_box(self):
+        self._call("lay_box")
 
     def close(self):
         self._process.kill()
@@ -79,7 +112,7 @@ def _furnish(simulator, box, bin):
         _add(simulator.worldbody, "geom", pos=position, size=size, **surface)
     at = (bin.wall_x - box.size[0] / 2, bin.centre_y, bin.floor_z + box.size[2] / 2)
     body = _add(simulator.worldbody, "body", name="box", pos=at)
-    _add(body, "freejoint")
+    _add(body, "freejoint", name="box")
     _add(body, "geom", type="box", size=np.divide(box.size, 2), mass=objects.mass_of(box))
 
 
@@ -102,8 +135,14 @@ class _Simulation:
         simulator.step()
 
         self._threshold, self._reflexed, self._sessions, self._moving = np.inf, False, 0, False
-        self._force = np.zeros(3)
+        self._force, model = np.zeros(3), simulator.model
+        self._arm = 1.0 * (model.body_rootid == model.body("robot0_base").id)
         server._get_state_bytes = self._state_bytes
+        self._answered = None  # the newest state that this motion's client has answered
+        self._take_command, server._handle_udp_command = server._handle_udp_command, self._note
+        # The hand would count each idle exchange as a step in which its fingers stood still.
+        hand = server.gripper_server
+        self._watch_fingers, hand._post_process_commands = hand._post_process_commands, lambda: None
         protocol.SetCollisionBehaviorCommand.handle = lambda command, _: self._set_reflex(command)
         protocol.AutomaticErrorRecoveryCommand.handle = lambda command, _: self._recover(command)
 
@@ -114,19 +153,49 @@ class _Simulation:
     def advance(self, seconds):
         server = self._server
         for _ in range(round(seconds * 1000)):
-            server.process_commands()
+            self._await_torque()
             self._simulator.step()
+            self._watch_fingers()
+            self._feel()
             server.send_state()
             self._sessions += bool(server.current_motion_id) and not self._moving
             self._moving = bool(server.current_motion_id)
-            if self._moving:
-                select.select([server._FrankaServer__udp_socket], [], [], 0.05)
-        model, data = self._simulator.model, self._simulator.data
-        self._mujoco.mj_rnePostConstraint(model, data)
-        arm = model.body_rootid == model.body("robot0_base").id
-        self._force = -data.cfrc_ext[arm, 3:].sum(axis=0)
         if self._moving and np.abs(self._force).max() > self._threshold:
             self.reflex()
+
+    def lay_box(self):
+        model, data = self._simulator.model, self._simulator.data
+        data.joint("box").qpos = *model.body("box").pos, 1, 0, 0, 0
+        data.joint("box").qvel = 0
+
+    def _feel(self):
+        """Filtered, as a Franka's estimate is. franky-sim limits its fingers' speed by switching
+        their force, so they hammer a box with 90 N for single milliseconds, and 15 N on average.
+        """
+        model, data = self._simulator.model, self._simulator.data
+        self._mujoco.mj_rnePostConstraint(model, data)
+        force = -self._arm @ data.cfrc_ext[:, 3:]
+        self._force += (force - self._force) * model.opt.timestep / _FORCE_LAG
+
+    def _await_torque(self):
+        """A client that is in its control loop answers each newest state, however late."""
+        server = self._server
+        while True:
+            if server.current_motion_id and self._answered != self._newest_state:
+                select.select([server._FrankaServer__udp_socket], [], [], 0.05)
+            server.process_commands()
+            if not server.current_motion_id:
+                self._answered = None
+            if self._answered in (None, self._newest_state):
+                return
+
+    @property
+    def _newest_state(self):
+        return self._server._FrankaServer__message_id - 1
+
+    def _note(self, command):
+        (self._answered,) = struct.unpack_from("<Q", command)
+        self._take_command(command)
 
     def reflex(self):
         server, protocol = self._server, self._protocol

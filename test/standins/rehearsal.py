@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import rclpy
@@ -16,11 +17,21 @@ from rclpy.signals import SignalHandlerOptions
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.nodes import interface, isolation, messages, real
 from grasp_ungraspable.nodes.base import GraphNode, call
+from grasp_ungraspable.nodes.graph import peers
 from grasp_ungraspable.nodes.pacer import Pacer
 from grasp_ungraspable.sim.depth import DepthCamera
 from standins import bench, interfaces
 
 _STEP, _FRAME_RATE, _PATIENCE = 0.04, 5, 60
+_SPEEDS = {"frankapy": 3.0, "franky": 1.0}  # franky's threads poll on the wall clock
+_PATIENT = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+from standins.franky_robot import patient_client
+from grasp_ungraspable.nodes.process import main
+with patient_client():
+    sys.exit(main(sys.argv[1], sys.argv[2:]))
+"""
 
 
 class FarEnd(GraphNode):
@@ -35,7 +46,9 @@ class FarEnd(GraphNode):
         self._info = self.publisher(interface.DEPTH_INFO)
         self.subscribe(interface.CONTROLLER_STATUS, self._hear)
         self.create_timer(_STEP, self._advance)
-        self._pacer = graph.sim_time and Pacer(self, _STEP, 1.0, len(graph.nodes), _PATIENCE)
+        everyone = f"{peers(graph.nodes)} far_end"
+        self._pacer = graph.sim_time and Pacer(self, _STEP, _SPEEDS[driver], everyone, _PATIENCE)
+        self.join()
 
     @property
     def phase(self):
@@ -66,6 +79,14 @@ class FarEnd(GraphNode):
                 return
             self.run(0.5)
         raise AssertionError(answer)
+
+    def try_again(self):
+        """After a miss, as a person would."""
+        assert self.ask(interface.RESET)[0]
+        assert self.run(5, lambda: self.phase != "idle")
+        assert self.run(60, lambda: self.phase == "idle"), self.controller
+        self.robot.lay_box()
+        self.run(1)
 
     def _hear(self, message):
         self.controller = messages.read_status(message)
@@ -111,9 +132,10 @@ def rehearsal(driver, folder, seed=0, wall_clock=False, **options):
         executor.add_node(far)
         stack.callback(_interrupt, far.processes)
         for name in graph.nodes:
-            module = "grasp_ungraspable.nodes.process"
+            patient = (name, driver, wall_clock) == ("panda", "franky", False)
+            program = ["-c", _PATIENT] if patient else ["-m", "grasp_ungraspable.nodes.process"]
             python = graph.interpreters.get(name, sys.executable)
-            command = [python, "-m", module, name, *graph.ros_arguments(name)]
+            command = [python, *program, name, *graph.ros_arguments(name)]
             far.processes[name] = subprocess.Popen(command)
         yield far
 
