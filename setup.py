@@ -52,6 +52,7 @@ setup(
         "threadpoolctl>=3.1,<4",
         "tqdm>=4.60,<5",
         "trimesh>=4.6,<6",
+        "vhacdx>=0.0.9,<0.2",
         "zstandard>=0.20,<1",
     ],
     extras_require={
