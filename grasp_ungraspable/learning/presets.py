@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import settings
@@ -11,6 +11,8 @@ from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.sim.randomization import TABLE_3, check_ranges
 from grasp_ungraspable.sim.reward import Reward
+
+T = TypeVar("T", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -275,7 +277,11 @@ def resolve(name: str, file: Path | None = None, assignments: Sequence[str] = ()
     """A named preset, overridden by a YAML file and then by `key.path=value` assignments."""
     if name.lower() not in PRESETS:
         raise InputError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
-    data = settings.to_data(PRESETS[name.lower()])
+    return override(PRESETS[name.lower()], file, assignments)
+
+
+def override(preset: T, file: Path | None, assignments: Sequence[str]) -> T:
+    data = settings.to_data(preset)
     if file:
         data = _merge(data, settings.read_mapping(file))
     for assignment in assignments:
@@ -288,7 +294,7 @@ def resolve(name: str, file: Path | None = None, assignments: Sequence[str] = ()
         for key in reversed(path.strip().lower().split(".")):
             value = {key: value}
         data = _merge(data, value)
-    return settings.validate(Preset, data, file if file and not assignments else "settings")
+    return settings.validate(type(preset), data, file if file and not assignments else "settings")
 
 
 def _merge(base: Any, changes: Any) -> Any:
