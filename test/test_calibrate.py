@@ -223,6 +223,15 @@ def test_jittering_stamps_and_noisy_velocities_still_fit(monkeypatch):
     assert not result.poor and twin.errors("arm", result.rig, TRUTH)["error_percent"] < 5
 
 
+def test_stamps_that_run_at_another_pace_than_the_robot_are_refused(monkeypatch):
+    monkeypatch.setattr(procedures, "STEPS", 5)
+    station = twin.TwinStation(TRUTH, BINNED, 0)
+    advance = station.twin.world.advance
+    station.twin.world.advance = lambda seconds: advance(2 * seconds)
+    with pytest.raises(InputError, match=r"move (1\.9|2\.0)\d times as far"):
+        Procedure(station, agree, guided=True).run("arm", BINNED)
+
+
 def test_an_arm_that_does_not_obey_the_impedance_law_is_poor(monkeypatch):
     monkeypatch.setattr(procedures, "STEPS", 20)
     station = twin.TwinStation(BINNED, BINNED, 0)

@@ -33,6 +33,7 @@ _SLIDING = 0.01  # rad/s; a slower joint may be stuck, and then its friction is 
 _SETTLING = 0.03  # seconds after the target takes effect that a few samples cannot resolve
 _JITTER = 0.04  # by which one target may come sooner or later than the rest
 _PRIOR = 0.05  # the weight of the default arm, for what the motion does not show
+_MAX_PACE_ERROR = 0.15
 _GAINS = np.repeat(panda.STIFFNESS, 3)
 
 
@@ -49,6 +50,11 @@ def fit(steps: Sequence[Step], rig: Rig) -> Result:
     used = [step for i, step in enumerate(steps) if (i + 1) % _HELD_OUT]
     if np.median([np.ptp(step.joints, axis=0).max() for step in steps]) < 0.01:
         raise InputError("the arm did not follow the steps: is its stop button pressed?")
+    if abs((pace := _pace(steps)) - 1) > _MAX_PACE_ERROR:
+        raise InputError(
+            f"the joints move {pace:.2f} times as far as their velocities and stamps say, which "
+            "would falsify the inertias: the robot's clock and this computer's must run alike"
+        )
     torques = np.stack([_unexplained_torque(step) for step in used])
     velocities = np.stack([step.velocities for step in used])
     arm = Arm(delay=_onset(velocities))
@@ -82,6 +88,13 @@ def fit(steps: Sequence[Step], rig: Rig) -> Result:
             "action_scale": scale,
         },
     )
+
+
+def _pace(steps: Sequence[Step]) -> float:
+    """The robot's seconds to one of the stamps'."""
+    moved = np.ravel([step.joints[-1] - step.joints[0] for step in steps])
+    claimed = np.ravel([step.velocities.sum(axis=0) * TICK for step in steps])
+    return float(moved @ claimed / (claimed @ claimed + 1e-12))
 
 
 def _measured(steps: Sequence[Step]) -> Array:

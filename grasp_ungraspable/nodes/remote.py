@@ -50,7 +50,8 @@ def _call(node: Node, prefix: str, service: str) -> Trigger.Response:
 
     Hearing the controller on a subscription made after the client shows that it knows of both.
     """
-    client, status, heard = _client(node, prefix, service), interface.CONTROLLER_STATUS, []
+    client, status = _client(node, prefix, service), interface.CONTROLLER_STATUS
+    heard: list[object] = []
     node.create_subscription(message_type(status), f"{prefix}/{status.name}", heard.append, 1)
     for _ in patiently(DISCOVERY_SECONDS):
         rclpy.spin_once(node, timeout_sec=0.02)

@@ -14,6 +14,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from grasp_ungraspable.calibrate import surface
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.nodes import interface, isolation, messages, real
 from grasp_ungraspable.nodes.base import GraphNode, call
@@ -37,11 +38,14 @@ with patient_client():
 class FarEnd(GraphNode):
     """The robot, a Kinect's ROS driver, and the person at the keyboard."""
 
-    def __init__(self, graph, driver, rig, seed, context):
+    def __init__(self, graph, driver, rig, seed, context, empty):
         super().__init__("far_end", context=context, cli_args=graph.ros_arguments("far_end"))
         self.robot = bench.far_end(driver, self, rig, seed=seed)
         self.controller, self.processes = messages.Status(), {}
-        self._camera, self._time, self._frame = DepthCamera(rig, BOX_0, seed), None, None
+        self._camera = DepthCamera(
+            rig, None if empty else BOX_0, seed, arm=surface.solids() if empty else None
+        )
+        self._time = self._frame = None
         self._depth = self.publisher(interface.DEPTH)
         self._info = self.publisher(interface.DEPTH_INFO)
         self.subscribe(interface.CONTROLLER_STATUS, self._hear)
@@ -104,19 +108,21 @@ class FarEnd(GraphNode):
 
 
 @contextmanager
-def rehearsal(driver, folder, seed=0, wall_clock=False, **options):
+def rehearsal(driver, folder, seed=0, wall_clock=False, truth=None, **options):
     """Unless on the wall clock, time waits for the nodes. The run's results go to folder/run.
 
-    Beyond that the graph differs from a user's only in its ROS domain and namespace.
+    Beyond that the graph differs from a user's only in its ROS domain and namespace. Given the
+    `truth` of the rig, the launch is for calibrating, in the namespace where `calibrate` looks.
     """
     rig = bench.rig_for(driver)
     rig.save(folder / "rig.yaml")
     if driver == "frankapy":
         interfaces.install()
     given = {"rig": str(folder / "rig.yaml"), "out": str(folder / "run"), "source": "topic"}
+    given["calibrating"] = bool(truth)
     graph = replace(
         real.real_graph(real.RealOptions(**given, **bench.connection(driver), **options)),
-        namespace=isolation.new_namespace("rehearsal"),
+        namespace="/" if truth else isolation.new_namespace("rehearsal"),
         environment=isolation.simulation(),
         sim_time=not wall_clock,
     )
@@ -125,7 +131,7 @@ def rehearsal(driver, folder, seed=0, wall_clock=False, **options):
         context = rclpy.Context()
         rclpy.init(context=context, signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(context.try_shutdown)
-        far = FarEnd(graph, driver, rig, seed, context)
+        far = FarEnd(graph, driver, truth or rig, seed, context, empty=bool(truth))
         stack.callback(far.destroy_node)
         stack.callback(far.robot.close)
         executor = SingleThreadedExecutor(context=context)
