@@ -9,18 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+from tracker_speed import SIZES, pivots
 
 from grasp_ungraspable import Rig
 from grasp_ungraspable.core.objects import BOX_0
-from grasp_ungraspable.nodes import interface, messages
+from grasp_ungraspable.nodes import interface, messages, process
 from grasp_ungraspable.nodes.base import GraphNode
 from grasp_ungraspable.nodes.graph import Graph
 from grasp_ungraspable.sim.depth import DepthCamera
-
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "test"))
-import pivots  # noqa: E402
-from tracker_speed import SIZES  # noqa: E402
 
 RATE = 30
 JOINTS_PER_FRAME = 3
@@ -76,13 +72,13 @@ def main():
     os.environ.update(graph.environment)
     rclpy.init()
     for size in SIZES:
-        command = [sys.executable, ROOT / "libexec" / "camera", *graph.ros_arguments("camera")]
-        with subprocess.Popen(command) as process:
+        command = [sys.executable, "-m", process.__name__, "camera", *graph.ros_arguments("camera")]
+        with subprocess.Popen(command) as camera:
             node = GraphNode("feeder", cli_args=graph.ros_arguments("feeder"))
             try:
-                measure(node, process.pid, size, args.seconds)
+                measure(node, camera.pid, size, args.seconds)
             finally:
-                process.terminate()
+                camera.terminate()
                 node.destroy_node()
 
 

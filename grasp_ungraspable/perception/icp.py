@@ -119,7 +119,7 @@ def _match(surface: Surface, faces: Faces, T_object_camera: Array) -> Matches:
     return Matches(points, normals, nearest, height, aside, alike)
 
 
-@compiled
+@c.inner
 def _clamp(position: float, cells: int) -> int:
     return min(max(int(position), 0), cells - 1)
 
@@ -166,7 +166,7 @@ def _pair(
     return pairs[:, :n].copy()
 
 
-@compiled
+@c.inner
 def _put(pairs: Array, i: int, seen: c.Vector, target: c.Vector, normal: c.Vector) -> None:
     for k in range(3):
         pairs[0, i, k], pairs[1, i, k], pairs[2, i, k] = seen[k], target[k], normal[k]

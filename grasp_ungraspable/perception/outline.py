@@ -50,7 +50,7 @@ def match(image: Image, edges: Edges, T_object_camera: Array, reach: float, grai
     return pairs[:, :n].copy()
 
 
-@compiled
+@c.inner
 def _find_step(
     image: Image, edge: Vector, out: Vector, reach: float, step: float
 ) -> tuple[float, float]:

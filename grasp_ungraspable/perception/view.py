@@ -58,7 +58,7 @@ def _grid(image: Image, T: Array, corners: Array, count: int) -> tuple[Array, Ar
     return np.arange(top, max(top, bottom), step), np.arange(left, max(left, right), step)
 
 
-@compiled
+@c.inner
 def _grain(image: Image, rows: Array, columns: Array) -> float:
     """From the median second difference of the depth, counted in half millimetres."""
     counts, total = np.zeros(40), 0

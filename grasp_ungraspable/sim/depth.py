@@ -114,7 +114,7 @@ class DepthCamera:
         _draw(self._canvas, self._eye, T_camera_solid, solid.triangles, solid.closed)
 
 
-@compiled
+@c.inner
 def _window(rays: Array, optics: tuple[float, ...], T: Array, points: Array) -> tuple[int, ...]:
     """The range of rows and the range of columns that these points span."""
     left, top, right, bottom, nearest = np.inf, np.inf, -np.inf, -np.inf, np.inf

@@ -92,7 +92,7 @@ class Sensor:
         return _read(response, self._lit, normal, uniform, fate, *shares)
 
 
-@compiled
+@c.inner
 def respond(unit: _Unit, depth: float, cosine: float, p: Vector, normal: Vector) -> Vector:
     """A pixel's response to a surface at this depth, whose place and normal are in the base."""
     if not unit.near <= depth <= unit.far:
@@ -104,7 +104,7 @@ def respond(unit: _Unit, depth: float, cosine: float, p: Vector, normal: Vector)
     return depth * unit.scale + unit.offset + ripple, spread, max(weak, unit.holes)
 
 
-@compiled
+@c.inner
 def _multipath(unit: _Unit, p: Vector, normal: Vector) -> float:
     """How much light comes by way of the floor and the walls: 1 from each that it touches."""
     light, above = _bounce(unit, p[2] - unit.low[2], normal[2]), max(p[2] - unit.high[2], 0.0)
@@ -117,7 +117,7 @@ def _multipath(unit: _Unit, p: Vector, normal: Vector) -> float:
     return light
 
 
-@compiled
+@c.inner
 def _bounce(unit: _Unit, gap: float, same_way: float) -> float:
     """A surface that faces the same way as a side of the bin gets none of its light."""
     if not -1e-3 < gap < 6 * unit.reach:
@@ -125,7 +125,7 @@ def _bounce(unit: _Unit, gap: float, same_way: float) -> float:
     return np.exp(-gap / unit.reach) * min(1 - same_way, 1.0)
 
 
-@compiled
+@c.inner
 def reflect(unit: _Unit, p: Vector, half: Array) -> float:
     """How much too deep the bin reads beside the object, which lights it in turn."""
     x, y, z = abs(p[0]) - half[0], abs(p[1]) - half[1], abs(p[2]) - half[2]
