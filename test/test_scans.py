@@ -59,6 +59,20 @@ def test_every_format_and_unit_reads_as_the_same_metres(name, text, scale):
     assert np.ptp(points, axis=0) == pytest.approx(SIZE, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("a.obj", lambda text: b"\xef\xbb\xbf" + text[text.index(b"\nv ") + 1 :]),
+        ("a.ply", lambda text: text.replace(b"element", b"comment St\xfcck\nelement", 1)),
+    ],
+)
+def test_a_byte_order_mark_or_a_comment_from_windows_changes_nothing(name, edit):
+    path = save(trimesh.creation.box(SIZE), name)
+    clean = scan_files.read_points(path)
+    path.write_bytes(edit(path.read_bytes()))
+    assert np.array_equal(scan_files.read_points(path), clean)
+
+
 def test_an_obj_of_quads_with_a_missing_material_is_read():
     corners = "".join(f"v {x} {y} {z}\n" for x in (0, 150) for y in (0, 200) for z in (0, 50))
     faces = "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"

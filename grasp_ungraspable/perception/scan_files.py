@@ -1,5 +1,6 @@
 """Reading the files that scanners and CAD programs write, as points on a surface in metres."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -63,6 +64,11 @@ def _read_pcd(path: Path) -> Array:
 
 
 def _read_mesh(content: bytes, path: Path) -> Array:
+    if path.suffix.lower() == ".obj":  # the mark would hide a vertex on the first line
+        content = content.removeprefix(codecs.BOM_UTF8)
+    elif path.suffix.lower() == ".ply":  # a comment may be in any encoding
+        head, end, body = content.partition(b"end_header")
+        content = re.sub(rb"(?m)^comment.*\n", b"", head) + end + body
     # From memory, so that no texture or material that the file names is opened.
     scene = trimesh.load_scene(
         io.BytesIO(content), path.suffix[1:].lower(), process=False, skip_materials=True
