@@ -18,6 +18,7 @@ from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.learning import adr, presets
 from grasp_ungraspable.learning.collector import Collector
 from grasp_ungraspable.learning.job import Job
+from grasp_ungraspable.learning.recipe import Learner
 from grasp_ungraspable.learning.replay import Replay, Rollout, to_rows
 from grasp_ungraspable.learning.sac import Sac
 from grasp_ungraspable.learning.training import Trainer
@@ -55,9 +56,7 @@ def test_returns_look_ahead_and_stop_at_the_episodes_end(terminal):
 def test_sac_finds_the_best_action_of_a_bandit():
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    sac = Sac(
-        presets.Learner((32,), (32, 32), 5e-3, 5e-3, averaging=1), observed=1, hidden=0, actions=1
-    )
+    sac = Sac(Learner((32,), (32, 32), 5e-3, 5e-3, averaging=1), observed=1, hidden=0, actions=1)
     state, action = rng.uniform(-1, 1, (2, 500, 128, 1))
     reward = -30 * (action - state / 2) ** 2
     sac.learn(np.concatenate([state, action, state, reward, 0 * reward], axis=2))
@@ -90,6 +89,14 @@ def test_a_diverged_simulation_is_counted_reset_and_never_replayed(speed, tmp_pa
     assert all(np.abs(episode).max() < 100 for h in harvests for episode in h.real)
 
 
+@pytest.mark.parametrize(("chance", "least", "most"), [(0, 0, 0), (0.9, 5, 8)])
+def test_failed_conditions_are_run_again(chance, least, most):
+    rows = collector("adr", f"repeat_failures={chance}")
+    before = rows.task.conditions.mass.copy()
+    assert [rows.step(np.zeros((8, 3)), 0) for _ in range(4)][-1].successes == [False] * 8
+    assert least <= np.sum(rows.task.conditions.mass == before) <= most
+
+
 def test_adr_moves_one_boundary_at_a_time_after_five_good_scores_in_a_row():
     curriculum = adr.Curriculum(Distribution(ranges=TABLE_3), presets.resolve("adr").growth)
     drawn = curriculum.draw(np.random.default_rng(0), 400)
@@ -106,7 +113,7 @@ def test_adr_moves_one_boundary_at_a_time_after_five_good_scores_in_a_row():
 
 
 def test_grasps_are_selected_by_pose_or_by_value():
-    task = Task(1, presets.resolve("grasps").control, Distribution(ranges={"home_noise": (0, 0)}))
+    task = Task(1, presets.resolve("spatial").control, Distribution(ranges={"home_noise": (0, 0)}))
     observation, numbers = task.reset(task.all), np.array([[0.5, 1.5, 2.0]])
     candidates = grasps.box_grasp(BOX_0.size, numbers), np.full((1, 3), 0.05)
     best, aimed = select(task.pilot, task.all, observation, candidates, "pose", None)
@@ -133,7 +140,7 @@ def test_the_same_seed_and_steps_give_the_same_policy_on_any_number_of_threads(t
     np.testing.assert_allclose(exported, trainer.sac.exploit(observations), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["paper", "grasps", "default"])
+@pytest.mark.parametrize("name", ["paper", "spatial", "grasps", "default"])
 def test_each_preset_trains_into_a_policy_with_a_report(name, tmp_path):
     assert (
         main(

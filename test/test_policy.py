@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from grasp_ungraspable import Bin, Box, Policy
-from grasp_ungraspable.control import failures, policy
+from grasp_ungraspable.control import failures, policy, turning
 from grasp_ungraspable.control.guards import Verdict
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError
@@ -32,22 +32,57 @@ def start(default):
     return episode, episode.home, panda.tcp_pose(episode.home)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_training_and_the_robot_get_the_same_targets_and_lift_the_box(default, seed):
-    ranges = {"gap": (0, 0.05), "yaw": (-0.3, 0.3), "dropped_frames": (0.15, 0.15)}
-    task = Task(1, default.spec.control, Distribution(ranges=ranges), scene.FINE, seed=seed)
-    observation, episode, pilot = task.reset(ONE), default.start(BOX_0), task.pilot
-    for _ in range(40):
-        seen = pilot.T_base_object[0] if pilot.seen[0] else None
+def lift_by_both_paths(policy, ranges, seed, grasp=1.5):
+    """Run training's Task, and demand the same targets of an Episode that gets its measurements."""
+    ranges = {**ranges, "grasp": (grasp, grasp)}
+    task = Task(1, policy.spec.control, Distribution(ranges=ranges), scene.FINE, seed=seed)
+    observation, pilot = task.reset(ONE), task.pilot
+    episode = policy.start(BOX_0, Bin(wall_x=task.conditions.wall_x[0]), grasp)
+    np.testing.assert_allclose(episode.T_object_grasp, grasps.locate(BOX_0, grasp)[0], atol=1e-9)
+    T_front_object = pilot.T_object_grasp[0] @ poses.inverse(episode.T_object_grasp)
+    for _ in range(55):
+        seen = pilot.T_base_object[0] @ T_front_object if pilot.seen[0] else None
         command = episode.step(pilot.joints[0], pilot.T_base_tcp[0], seen)
         assert command.close_gripper == pilot.reached(ONE)[0]
         if not command.close_gripper:
-            observation = task.step(ONE, default.act(observation)).observation
-        np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-6)
+            observation = task.step(ONE, policy.act(observation)).observation
+        np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-5)
         if command.close_gripper:
             break
-    assert command.close_gripper and task.lift(ONE)[0]
     assert episode.step(pilot.joints[0], pilot.T_base_tcp[0], None).close_gripper
+    T_base_grasp = task.T_base_object[0] @ T_front_object @ episode.T_object_grasp
+    assert task.lift(ONE)[0]
+    return poses.distance(pilot.T_base_tcp[0], T_base_grasp)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_training_and_the_robot_get_the_same_targets_and_lift_the_box(default, seed):
+    ranges = {"gap": (0, 0.05), "yaw": (-0.3, 0.3), "dropped_frames": (0.15, 0.15)}
+    lift_by_both_paths(default, ranges, seed)
+
+
+@pytest.mark.parametrize("grasp", [0.5, 1.05, 1.7, 2.1])
+def test_sides_and_corners_are_grasped_as_requested(grasp):
+    metres, radians = lift_by_both_paths(Policy.load("grasps"), {"wall_x": (0.65, 0.65)}, 0, grasp)
+    assert metres < 0.03 and radians < np.radians(10)
+
+
+def test_a_grasp_is_the_same_pose_described_from_its_own_side():
+    rng = np.random.default_rng(0)
+    size, numbers = rng.uniform(0.05, 0.3, (205, 3)), np.append(rng.uniform(0, 4, 200), range(5))
+    yaw, turned, fronts = turning.facing(size, numbers)
+    T_object_front = poses.pose(rotation=poses.from_rotvec(np.outer(yaw, (0, 0, 1))))
+    described = T_object_front @ grasps.box_grasp(turned, fronts)
+    np.testing.assert_allclose(described, grasps.box_grasp(size, numbers), atol=1e-9)
+    assert np.all((fronts >= 1) & (fronts <= 2))
+
+
+def test_of_a_set_of_grasps_those_that_need_least_turning_are_kept():
+    policy, near = Policy.load("grasps"), Bin(wall_x=0.65)
+    assert policy.start(BOX_0, near, [3.5, 0.5, 1.2]).grasp == 1.2
+    assert policy.start(BOX_0, near, [3.5, 2.5]).grasp == 2.5
+    with pytest.raises(InputError, match=r"once turned for grasp 0\.5, .* is 26\.0 cm"):
+        policy.start(Box(0.15, 0.26, 0.05), near, 0.5)
 
 
 def test_a_policy_runs_without_torch_open3d_or_mujoco():

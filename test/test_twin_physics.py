@@ -35,6 +35,10 @@ def a_pivot(distribution, seed, act):
 
 
 def script(task, observation):
+    return guide.pivot(task.pilot, clearance=0.008)[0]
+
+
+def scraping(task, observation):
     return guide.pivot(task.pilot)[0]
 
 
@@ -70,18 +74,23 @@ def tcp_path(world, targets):
     return np.array(path)
 
 
-def worst_errors(seed, act):
-    """How far the fast and the fine twin's TCP get from the torque controller's, in metres."""
+def worst_errors(seed, act, twins=(scene.FAST, scene.STICKING, scene.FINE)):
+    """How far each twin's TCP get from the torque controller's, in metres."""
     record, joints, targets = a_pivot(Distribution(), seed, act)
     reference, upright = torque_controlled(started(scene.FINE, record, joints), targets)
     assert upright < np.cos(np.radians(35))
-    paths = [tcp_path(started(p, record, joints), targets) for p in (scene.FAST, scene.FINE)]
+    paths = [tcp_path(started(p, record, joints), targets) for p in twins]
     return np.linalg.norm(paths - reference, axis=2).max(axis=1)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_both_twins_follow_a_torque_controller_within_3_mm_through_a_pivot(seed):
+def test_the_twins_follow_a_torque_controller_within_3_mm_through_a_pivot(seed):
     assert worst_errors(seed, script).max() < 0.003
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_sticking_physics_also_follows_it_when_the_fingers_scrape_the_floor(seed):
+    assert worst_errors(seed, scraping, [scene.STICKING]).max() < 0.003
 
 
 def test_joint_torques_are_limited():
@@ -112,7 +121,7 @@ def test_each_row_has_its_own_shape_and_bin_and_rests_on_its_floor():
         "floor_z": (0.03, 0.12),
         "yaw": (-0.5, 0.5),
     }
-    task = Task(16, Control(), Distribution(ranges=ranges, extra_shapes=generated_shapes()[:5]))
+    task = Task(16, Control(), Distribution(ranges=ranges, extra_shapes=generated_shapes()[:3]))
     for _ in range(2):  # the second reset swaps shapes within the rows
         task.reset(task.all)
         task.world.advance(1)

@@ -9,6 +9,7 @@ from grasp_ungraspable.core.poses import Array
 
 _SQUARING = 0.08  # metres of offset for each radian of yaw, so that pushing squares the object
 _MAX_SIDESTEP = 0.04
+_SWING_TILTS = (0.1, 0.7)
 
 
 def pitch_of(T_base_tcp: Array) -> Array:
@@ -23,6 +24,7 @@ def wanted_pose(
     T_base_tcp: Array,
     shortfall: Array,
     line_y: Array,
+    swing: Array,
 ) -> Array:
     """Apply actions in [-1, 1] in the TCP's frame. `scales` (n, 2) multiplies shift and turn.
 
@@ -30,7 +32,8 @@ def wanted_pose(
     slow in free space, and builds up force only against friction or the object.
 
     A planar action shifts along the fingers' opening and approach axes and pitches. The other three
-    axes are steered here: the hand stays in the vertical plane at `line_y`.
+    axes are steered here: the hand stays in the vertical plane at `line_y`, and leans out of it by
+    `swing` about the opening axis, which leaves both fingertips where they were.
     """
     action, R = np.clip(action, -1, 1), T_base_tcp[:, :3, :3]
     if control.actions == "spatial":
@@ -43,6 +46,8 @@ def wanted_pose(
     if control.actions == "planar":
         shift[:, 1] = np.clip(line_y - T_base_tcp[:, 1, 3], -_MAX_SIDESTEP, _MAX_SIDESTEP)
     turned = R @ poses.from_rotvec(turn * scales[:, 1:] * control.rotation)
+    if control.actions == "planar":
+        turned = turned @ poses.from_rotvec(np.outer(swing, (0, 1, 0)))
     return poses.pose(T_base_tcp[:, :3, 3] + shift, turned)
 
 
@@ -50,3 +55,10 @@ def pushing_line(T_base_object: Array, T_object_grasp: Array) -> Array:
     """The y at which a planar policy works."""
     yaw = np.clip(yaw_of(T_base_object), -0.5, 0.5)
     return T_base_object[:, 1, 3] + T_object_grasp[:, 1, 3] + _SQUARING * yaw
+
+
+def swing_for(T_base_object: Array, T_object_grasp: Array) -> Array:
+    """How far a planar policy's hand leans towards a corner grasp: fully once the object is up."""
+    full = np.arctan2(T_object_grasp[:, 1, 2], T_object_grasp[:, 0, 2])
+    tilt = np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
+    return full * np.interp(tilt, _SWING_TILTS, (0, 1))

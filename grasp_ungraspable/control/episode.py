@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from grasp_ungraspable.control import guards
 from grasp_ungraspable.control.observation import yaw_of
 from grasp_ungraspable.control.pilot import Pilot, home_joints
-from grasp_ungraspable.control.refusal import refusal
+from grasp_ungraspable.control.refusal import feasible
 from grasp_ungraspable.control.selection import Selection, select
-from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.objects import Box, Scan, Shape
 from grasp_ungraspable.core.poses import Array
@@ -56,13 +56,29 @@ class Episode:
         if selection not in get_args(Selection):
             raise InputError(f"selection is {selection!r}, not one of {get_args(Selection)}")
         require_within("seconds", seconds, 1, 3600)
-        self._grasps, self._candidates = _feasible(policy, shape, bin, grasp)
+        self._turnable = policy.spec.control.turning and isinstance(shape, Box)
+        options = feasible(policy.spec, policy.name, shape, bin, grasp)
+        # From here on the object is described from the side that is to face the robot.
+        shape, self._T_object_front = options[0].shape, options[0].T_object_front
+        self._grasps = [option.number for option in options]
+        self._candidates = (
+            np.array([[option.T_front_grasp for option in options]]),
+            np.array([[option.thickness for option in options]]),
+        )
         self._policy, self._bin, self._selection, self._reselect = policy, bin, selection, reselect
         self._outline, self._symmetries = np.concatenate(shape.hulls), _symmetries(shape)
         self._pilot = pilot = Pilot(policy.spec.control, 1, rig.robot)
         T_object_grasps, thickness = self._candidates
         scales = np.full(2, rig.arm.action_scale)
-        pilot.start(_ROW, bin, shape.size[None], T_object_grasps[:, 0], thickness[:, 0], scales)
+        pilot.start(
+            _ROW,
+            bin,
+            self._outline[None],
+            T_object_grasps[:, 0],
+            thickness[:, 0],
+            scales,
+            np.array([self._turnable]),
+        )
         self.period = policy.spec.control.period
         self.home = home_joints(pilot.T_base_home[0])
         self.grasp = self._grasps[0]
@@ -71,7 +87,7 @@ class Episode:
 
     @property
     def T_object_grasp(self) -> Array:
-        return self._pilot.T_object_grasp[0].copy()
+        return self._T_object_front @ self._pilot.T_object_grasp[0]
 
     @property
     def thickness(self) -> float:
@@ -90,6 +106,7 @@ class Episode:
         q = poses.checked_array("joints", joints, (7,))
         tcp = poses.checked_pose("T_base_tcp", T_base_tcp)
         item = None if T_base_object is None else poses.checked_pose("T_base_object", T_base_object)
+        item = None if item is None else item @ self._T_object_front
         last = self._last or Command(tcp)
         if not (last.close_gripper or last.gave_up):
             self._last = last = self._decide(q, tcp, item, last.T_base_target)
@@ -115,7 +132,7 @@ class Episode:
             choice = self._candidates, self._selection, self._policy.value
             best, observation = select(pilot, _ROW, observation, *choice)
             self.grasp = self._grasps[best[0]]
-        if not self._started and (awkward := _awkward_start(T_base_object)):
+        if not self._started and (awkward := _awkward_start(T_base_object, self._turnable)):
             return Command(held, gave_up=True, reason=f"gave up: {awkward}")
         self._started, pilot.T_base_target[0] = True, held
 
@@ -128,7 +145,8 @@ class Episode:
             return Command(held, gave_up=True, reason="gave up: the policy's action is not finite")
         T_base_target = pilot.act(_ROW, action)[0]
         backing = "backing off to retry: no progress" if pilot.backing_off[0] else ""
-        return Command(T_base_target, reason=self.verdict.reason or backing)
+        turned = "turning the box, to face the grasp" if pilot.turning(_ROW)[0] else ""
+        return Command(T_base_target, reason=self.verdict.reason or turned or backing)
 
     def _doubt(self, joints: Array, T_base_tcp: Array, T_base_object: Array | None) -> str:
         """Why these measurements cannot be acted on; empty if they can."""
@@ -154,25 +172,11 @@ class Episode:
 
     def _upright(self, T_base_object: Array) -> Array:
         """Of the poses that look alike, the one that a pivot from flat passes through."""
+        expected = _MID_PIVOT if self._started else _MID_PIVOT @ self._T_object_front[:3, :3]
+        if self._pilot.turning(_ROW)[0]:
+            expected = self._pilot.T_base_object[0, :3, :3]
         options = T_base_object @ self._symmetries
-        return options[(options[:, :3, :3] * _MID_PIVOT).sum(axis=(1, 2)).argmax()]
-
-
-def _feasible(
-    policy: "Policy", shape: Shape, bin: Bin, grasp: float | Sequence[float]
-) -> tuple[list[float], tuple[Array, Array]]:
-    """The grasps that the policy accepts, with their poses and thicknesses as a batch of one."""
-    asked = poses.checked_array("grasp", np.ravel(grasp), (np.size(grasp),)).tolist()
-    require_within("the number of grasps", len(asked), 1, 1000)
-    for number in asked:
-        require_within("grasp", number, 0, 4)
-    located = {number: grasps.locate(shape, number) for number in asked}
-    reasons = {g: refusal(policy.spec, bin, shape.size, g, t) for g, (_, t) in located.items()}
-    kept = [number for number, reason in reasons.items() if not reason]
-    if not kept:
-        raise InputError(f"cannot grasp {shape.name} with {policy.name}: {reasons[asked[0]]}")
-    T_object_grasps, thickness = zip(*(located[number] for number in kept), strict=True)
-    return kept, (np.array([T_object_grasps]), np.array([thickness]))
+        return options[(options[:, :3, :3] * expected).sum(axis=(1, 2)).argmax()]
 
 
 def _symmetries(shape: Shape) -> Array:
@@ -182,9 +186,9 @@ def _symmetries(shape: Shape) -> Array:
     return poses.pose(rotation=turns[np.abs(np.abs(turns) @ shape.size - shape.size).max(1) < 1e-3])
 
 
-def _awkward_start(T_base_object: Array) -> str:
+def _awkward_start(T_base_object: Array, turnable: bool) -> str:
     yaw = abs(float(yaw_of(T_base_object)))
-    if yaw > _MAX_YAW:
+    if yaw > _MAX_YAW and not turnable:
         return (
             f"the object is turned {np.degrees(yaw):.0f} degrees: lay its x edge towards the wall"
         )

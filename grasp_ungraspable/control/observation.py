@@ -14,6 +14,8 @@ R_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])  # the h
 _T_TYPICAL_GRASP = poses.pose((-0.055, 0, 0), grasps.R_FRONT)
 # The open fingers' inner tips in the TCP's frame: the one that ends up above the object, and below.
 FINGERTIPS = np.array([(0, side * panda.GRIPPER_WIDTH / 2, grasps.PAD_HALF) for side in (1, -1)])
+# Towards the corners of an object's side view, near top and bottom then far, and of its far end.
+_DIAGONALS = np.array([(-1, 0, 1), (-1, 0, -1), (1, 0, 1), (1, 0, -1), (1, 1, 0), (1, -1, 0)])
 _POSE_SCALE = np.repeat([0.05, 0.4], 3)
 _STEP_SCALE = np.repeat([0.03, 0.2], 3)
 _NEAR_SCALE = np.repeat([0.015, 0.15], 3)
@@ -30,9 +32,10 @@ def layout(control: Control) -> dict[str, int]:
     k = len(axes(control))
     return {
         "setup": 6,
+        "shape": 5,
         "tcp": k,
         "object": k,
-        "skew": 2,
+        "skew": 3,
         "clearances": 10,
         "history": 3 * k * control.history,
         "grasp": k,
@@ -40,10 +43,17 @@ def layout(control: Control) -> dict[str, int]:
     }
 
 
-def setup_features(origin: Array, size: Array, thickness: Array) -> Array:
-    """The bin's place, which decides the arm's reach, and the object's size."""
+def corners_of(outline: Array) -> Array:
+    """The vertices (n, 6, 3) of objects (n, m, 3) that reach furthest along each diagonal."""
+    return np.take_along_axis(outline, (outline @ _DIAGONALS.T).argmax(axis=1)[..., None], axis=1)
+
+
+def setup_features(origin: Array, size: Array, thickness: Array, corners: Array) -> Array:
+    """The bin's place, which decides the arm's reach, the object's size, and how round it is."""
     values = np.column_stack([origin[:, 0], origin[:, 2], size, thickness])
-    return (values - (0.7, 0.07, 0.155, 0.22, 0.06, 0.06)) / (0.05, 0.04, 0.02, 0.1, 0.015, 0.015)
+    values = (values - (0.7, 0.07, 0.155, 0.22, 0.06, 0.06)) / (0.05, 0.04, 0.02, 0.1, 0.015, 0.015)
+    cut = size / 2 @ np.abs(_DIAGONALS).T - (corners * _DIAGONALS).sum(axis=-1)
+    return np.column_stack([values, 2 * np.tanh(cut[:, :4] / 0.03), cut[:, 4:].mean(axis=1) / 0.04])
 
 
 def yaw_of(T_base_object: Array) -> Array:
@@ -57,23 +67,22 @@ def state_features(
     T_base_bin, k = poses.pose(origin), axes(control)
     tcp = poses.difference(T_base_bin @ _T_TYPICAL_TCP, T_base_tcp) / _POSE_SCALE
     item = poses.difference(T_base_bin @ _T_TYPICAL_OBJECT, T_base_object) / _POSE_SCALE
-    skew = (tcp[:, 1] - item[:, 1], yaw_of(T_base_object) / 0.3)
+    skew = (tcp[:, 1] - item[:, 1], yaw_of(T_base_object) / 0.3, T_base_object[:, 2, 1] / 0.3)
     return np.column_stack([tcp[:, k], item[:, k], *skew])
 
 
 def clearance_features(
-    joints: Array, origin: Array, size: Array, T_base_tcp: Array, T_base_object: Array
+    joints: Array, origin: Array, edges: Array, T_base_tcp: Array, T_base_object: Array
 ) -> Array:
     """The few millimetres that decide a grasp, which a small network is slow to find for itself.
 
-    `size` holds the object's length and its thickness at the grasp, in x and z.
+    `edges` (n, 4, 3) are the object's top and bottom edges at the grasp, then at the far end.
     """
     tips = poses.transform(poses.inverse(T_base_object) @ T_base_tcp, FINGERTIPS)
-    near_edges = size[:, None] / 2 * [(-1, 0, 1), (-1, 0, -1)]
-    far_edges = poses.transform(T_base_object, near_edges * (-1, 1, 1)) - origin[:, None]
+    far_edges = poses.transform(T_base_object, edges[:, 2:]) - origin[:, None]
     flange_x = T_base_tcp[:, 0, 3] - panda.TCP_OFFSET * T_base_tcp[:, 0, 2]
     gaps = (
-        (tips - near_edges)[..., ::2].reshape(-1, 4) / 0.02,  # each tip from its own edge
+        (tips - edges[:, :2])[..., ::2].reshape(-1, 4) / 0.02,  # each tip from its own edge
         far_edges[:, 0, 0] / 0.02,  # from the wall
         far_edges[:, 1, 2] / 0.01,  # from the floor
         (T_base_object[:, 0, 3] - origin[:, 0] - far_edges[:, 1, 0]) / 0.025,  # from balance

@@ -6,6 +6,7 @@ import numpy as np
 
 from grasp_ungraspable.control import actions, guards, observation
 from grasp_ungraspable.control.spec import Control
+from grasp_ungraspable.control.turning import Stage, Turner
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.poses import Array
 
@@ -14,11 +15,15 @@ _BACK_OFF_SECONDS = 3.0
 _PROGRESS = 0.01  # metres nearer the grasp, counting a radian as 10 cm
 
 
-def home_pose(control: Control, bin: Any, size: Array) -> Array:
+def home_pose(control: Control, bin: Any, size: Array, side: Array) -> Array:
     """Where the TCP starts: behind an object at the wall, and above one that lies anywhere."""
     if control.home == "paper":
         return np.broadcast_to(panda.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
-    position = (bin.wall_x - size[..., 0] - 0.09, bin.centre_y, bin.floor_z + size[..., 2] + 0.055)
+    position = (
+        bin.wall_x - size[..., 0] - 0.09,
+        bin.centre_y + side,
+        bin.floor_z + size[..., 2] + 0.055,
+    )
     return poses.pose(np.stack(np.broadcast_arrays(*position), axis=-1), observation.R_DOWN)
 
 
@@ -27,19 +32,24 @@ def home_joints(T_base_home: Array) -> Array:
 
 
 def grasp_holds(
-    T_object_tcp: Array, T_object_grasp: Array, thickness: Array, angle: float, slack: float = 0.0
+    T_object_tcp: Array,
+    T_object_grasp: Array,
+    thickness: Array,
+    control: Control,
+    slack: float = 0.0,
 ) -> Array:
     """Whether the object is between the open fingers, with the whole of each pad over it."""
     T_grasp_tcp = poses.inverse(T_object_grasp) @ T_object_tcp
     across, up, inward = np.moveaxis(T_grasp_tcp[..., :3, 3], -1, 0)
-    askew = poses.distance(T_grasp_tcp, np.eye(4))[1]
+    away, askew = poses.distance(T_grasp_tcp, np.eye(4))
     lag = thickness / 2 * np.abs(T_grasp_tcp[..., 2, 1])  # of one pad behind the TCP, once closed
     return (
         (np.abs(across) < 0.02 + slack)
         & (np.abs(up) < (panda.GRIPPER_WIDTH - thickness) / 2 + 0.008 + slack)
         & (inward - lag / 2 > grasps.PAD_HALF - grasps.DEPTH - slack)
         & (inward < 0.03 + slack)
-        & (askew < angle + 10 * slack)
+        & (away < control.close_distance + slack)
+        & (askew < control.close_angle + 10 * slack)
     )
 
 
@@ -53,14 +63,12 @@ class Pilot:
         self.joints, self.thickness = np.zeros((n, 7)), np.zeros(n)
         self.verdict, self.retries = np.zeros((2, n), int)
         self.backing_off = np.zeros(n)  # seconds left
-        self.seen = np.zeros(n, bool)
+        self.seen, self._turnable = np.zeros((2, n), bool)
+        self._turner = Turner(n)
         self._fresh = np.ones(n, bool)
-        self.origin, self._setup, self._scales = (
-            np.zeros((n, 3)),
-            np.zeros((n, 6)),
-            np.ones((n, 2)),
-        )
-        self._section = np.zeros((n, 3))
+        self.origin, self.size = np.zeros((2, n, 3))
+        self._setup, self._scales = np.zeros((n, 11)), np.ones((n, 2))
+        self._edges = np.zeros((n, 4, 3))
         self._workspace = np.zeros((n, 2, 3))
         self._history = np.zeros((n, observation.layout(control)["history"]))
         self._nearest, self._stalled = np.zeros((2, n))
@@ -69,19 +77,28 @@ class Pilot:
         self,
         ids: Array,
         bin: Any,
-        size: Array,
+        outline: Array,
         T_object_grasp: Array,
         thickness: Array,
         scales: Array,
+        turnable: Array,
     ) -> None:
-        """Begin episodes in the measured bin: a Bin, or an array with one for each id."""
+        """Begin episodes in the measured bin: a Bin, or an array with one for each id.
+
+        `outline` (n, m, 3) holds each object's vertices. Only a flat top is `turnable`.
+        """
+        self.size[ids] = size = np.ptp(outline, axis=1)
+        corners = observation.corners_of(outline)
+        near = T_object_grasp[:, None, :3, 3] - (grasps.DEPTH, 0, 0)
+        near = near + thickness[:, None, None] / 2 * [(0, 0, 1), (0, 0, -1)]
+        self._edges[ids] = np.hstack([near, corners[:, 2:4]]) * (1, 0, 1)
         self.origin[ids] = np.stack([bin.wall_x, bin.centre_y, bin.floor_z], axis=-1)
         self._workspace[ids] = guards.workspace(bin, CEILING)
-        self._setup[ids] = observation.setup_features(self.origin[ids], size, thickness)
-        self._section[ids] = np.column_stack([size[:, :2], thickness])
-        self.T_base_home[ids] = home_pose(self.control, bin, size)
+        self._setup[ids] = observation.setup_features(self.origin[ids], size, thickness, corners)
+        self.T_base_home[ids] = home_pose(self.control, bin, size, T_object_grasp[:, 1, 3])
         self.T_object_grasp[ids], self.thickness[ids] = T_object_grasp, thickness
         self._scales[ids], self._fresh[ids], self._nearest[ids] = scales, True, np.inf
+        self._turnable[ids], self._turner.stage[ids] = turnable & self.control.turning, Stage.IDLE
         self._history[ids] = self._stalled[ids] = self.backing_off[ids] = self.retries[ids] = 0
 
     def observe(
@@ -108,7 +125,7 @@ class Pilot:
             self.control, self.origin[ids], T_base_tcp, T_base_object
         )
         gaps = observation.clearance_features(
-            joints, self.origin[ids], self._section[ids], T_base_tcp, T_base_object
+            joints, self.origin[ids], self._edges[ids], T_base_tcp, T_base_object
         )
         goal = observation.goal_features(
             self.control, self.T_object_tcp(ids), self.T_object_grasp[ids]
@@ -123,22 +140,23 @@ class Pilot:
     def reached(self, ids: Array) -> Array:
         """Whether to close the gripper, by the last measurement."""
         grasp = self.T_object_grasp[ids], self.thickness[ids]
-        return self.seen[ids] & grasp_holds(
-            self.T_object_tcp(ids), *grasp, self.control.close_angle
-        )
+        return self.seen[ids] & grasp_holds(self.T_object_tcp(ids), *grasp, self.control)
 
     def act(self, ids: Array, action: Array) -> Array:
         """Scale and guard the actions, and return the targets. An unseen object holds the last."""
         T_base_tcp, T_base_previous = self.T_base_tcp[ids], self.T_base_target[ids]
-        line_y = actions.pushing_line(self.T_base_object[ids], self.T_object_grasp[ids])
+        aim = self.T_base_object[ids], self.T_object_grasp[ids]
+        steering = actions.pushing_line(*aim), actions.swing_for(*aim)
         shortfall = (T_base_previous - T_base_tcp)[:, :3, 3]
         wanted = actions.wanted_pose(
-            self.control, action, self._scales[ids], T_base_tcp, shortfall, line_y
+            self.control, action, self._scales[ids], T_base_tcp, shortfall, *steering
         )
         if self.control.stall_seconds:
             backing = self._watch_for_stalls(ids)
             if backing.any():
                 wanted[backing] = self._back_off(ids[backing])
+        if (free := self._turnable[ids] & self.seen[ids]).any():
+            wanted[free] = self._turn(ids[free], wanted[free])
         T_base_target, self.verdict[ids] = guards.guard(
             self.joints[ids], T_base_tcp, wanted, T_base_previous, self._workspace[ids], self.robot
         )
@@ -146,6 +164,17 @@ class Pilot:
             self.seen[ids, None, None], T_base_target, T_base_previous
         )
         return self.T_base_target[ids]
+
+    def turning(self, ids: Array) -> Array:
+        return self._turner.stage[ids] != Stage.IDLE
+
+    def _turn(self, ids: Array, T_base_wanted: Array) -> Array:
+        arm = self.T_base_tcp[ids], self.T_base_target[ids], self.T_base_home[ids]
+        box = self.T_base_object[ids], self.origin[ids], self.size[ids]
+        T_base_steered = self._turner.steer(ids, *arm, *box, self.T_object_grasp[ids, 1, 3])
+        busy = self.turning(ids)
+        self._nearest[ids[busy]], self.backing_off[ids[busy]] = np.inf, 0
+        return np.where(busy[:, None, None], T_base_steered, T_base_wanted)
 
     def _watch_for_stalls(self, ids: Array) -> Array:
         """An episode that is stuck, or goes round in circles, stops getting nearer than it was."""

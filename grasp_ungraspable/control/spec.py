@@ -23,6 +23,8 @@ class Control(Settings):
     history: int = 2  # how many past steps the observation holds
     home: Literal["bin", "paper"] = "bin"  # placed by the bin and the object, or the paper's joints
     close_angle: float = 0.35  # the gripper closes within this angle of the grasp
+    close_distance: float = 0.1  # and this many metres, if the object is between the fingers
+    turning: bool = False  # a box is first dragged round until the grasp's side faces the robot
     stall_seconds: float = 9.0  # back off after this long without progress; 0 never does
 
     def __post_init__(self) -> None:
@@ -32,6 +34,7 @@ class Control(Settings):
         require_within("carry", self.carry, 0, 1)
         require_within("history", self.history, 0, 50)
         require_within("close_angle", self.close_angle, 0.01, 0.8, "radians")
+        require_within("close_distance", self.close_distance, 0.005, 0.1, "metres")
         require_within("stall_seconds", self.stall_seconds, 0, 600, "seconds")
 
     @property

@@ -6,6 +6,7 @@ The middle half of each unit slides along its side, and the outer quarters turn 
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import ConvexHull
 
 from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.objects import Box, Shape
@@ -42,5 +43,11 @@ def locate(shape: Shape, grasp: float) -> tuple[Array, float]:
     ahead = np.abs(across) <= max(PAD_HALF, float(np.abs(across).min()))
     edge = inward[ahead].min()
     covered = up[ahead & (inward <= edge + DEPTH + PAD_HALF)]
+    # The convex parts bridge hollows, such as a handle's, and are what the twin's fingers meet.
+    for hull in shape.hulls:
+        faces = ConvexHull(poses.transform(poses.inverse(T_object_grasp), hull)).equations
+        heights = np.arange(up.min(), up.max(), 0.0005)
+        line = np.column_stack(np.broadcast_arrays(0, heights, edge + DEPTH, 1))
+        covered = np.append(covered, heights[(line @ faces.T <= 0).all(axis=1)])
     middle = (covered.min() + covered.max()) / 2
     return T_object_grasp @ poses.pose((0, middle, edge + DEPTH)), float(np.ptp(covered))

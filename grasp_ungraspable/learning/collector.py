@@ -8,9 +8,10 @@ from grasp_ungraspable.control import observation
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.learning import guide
 from grasp_ungraspable.learning.adr import Curriculum
-from grasp_ungraspable.learning.presets import Preset
+from grasp_ungraspable.learning.recipe import Preset
 from grasp_ungraspable.learning.replay import Rollout, to_rows
 from grasp_ungraspable.sim.randomization import Distribution
+from grasp_ungraspable.sim.scene import TRAINING
 from grasp_ungraspable.sim.task import HIDDEN_SIZE, Task
 
 
@@ -34,8 +35,11 @@ class Collector:
         threads: int,
     ) -> None:
         n, self._preset, self._curriculum = preset.environments, preset, curriculum
-        control = replace(preset.control, stall_seconds=0)  # backing off is not the policy's doing
-        self.task = Task(n, control, distribution, reward=preset.reward, seed=seed, threads=threads)
+        # Backing off and turning a box are not the policy's doing.
+        control = replace(preset.control, stall_seconds=0, turning=False)
+        self.task = Task(
+            n, control, distribution, TRAINING[preset.physics], preset.reward, seed, threads
+        )
         self.observed = sum(observation.layout(control).values())
         self.hidden = HIDDEN_SIZE if preset.learner.hidden_state else 0
         self._longest = steps = round(preset.episode_seconds / control.period)
@@ -47,7 +51,7 @@ class Collector:
             np.zeros((n, steps)),
         )
         self._T_base_object, self._T_object_tcp = np.zeros((2, n, steps + 1, 4, 4))
-        self._reset(self.task.all)
+        self._reset(self.task.all, failed=np.zeros(n, bool))
 
     @property
     def observations(self) -> Array:
@@ -76,7 +80,7 @@ class Collector:
             self._curriculum.record(task.conditions.probe[i], bool(step.grasped[i]))
         harvest.diverged = int(step.diverged.sum())
         if len(done):
-            self._reset(done)
+            self._reset(done, failed=~(step.grasped | step.diverged)[done])
         return harvest
 
     def _guide(self, actions: Array, share: float) -> Array:
@@ -106,9 +110,13 @@ class Collector:
         discount = np.full(steps, self._preset.learner.discount)
         return np.column_stack([aimed(now), rollout.actions, aimed(now + 1), reward, discount])
 
-    def _reset(self, ids: Array) -> None:
-        self._age[ids] = 0
-        self._remember(ids, self.task.reset(ids, self._curriculum.draw(self.task.rng, len(ids))))
+    def _reset(self, ids: Array, failed: Array) -> None:
+        task, self._age[ids] = self.task, 0
+        conditions = self._curriculum.draw(task.rng, len(ids))
+        again = failed & (task.rng.random(len(ids)) < self._preset.repeat_failures)
+        conditions[again] = task.conditions[ids[again]]
+        conditions.probe[again] = -1  # a boundary is scored on fresh draws alone
+        self._remember(ids, task.reset(ids, conditions))
 
     def _remember(self, ids: Array, observations: Array) -> None:
         task, at = self.task, (ids, self._age[ids])

@@ -15,6 +15,7 @@ from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.learning import presets
 from grasp_ungraspable.learning.job import Job
+from grasp_ungraspable.learning.recipe import Preset
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.reward import REWARD_SCALE
 from grasp_ungraspable.sim.task import Task
@@ -36,7 +37,7 @@ class GraspVectorEnv(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        preset: str | presets.Preset = "nominal",
+        preset: str | Preset = "nominal",
         rig: Rig | None = None,
         fine: bool = False,
         threads: int = 1,
@@ -100,7 +101,7 @@ class GraspEnv(gymnasium.Env):
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
 
     def __init__(
-        self, preset: str | presets.Preset = "nominal", rig: Rig | None = None, fine: bool = False
+        self, preset: str | Preset = "nominal", rig: Rig | None = None, fine: bool = False
     ) -> None:
         self._rows = GraspVectorEnv(1, preset, rig, fine)
         self.observation_space = self._rows.single_observation_space

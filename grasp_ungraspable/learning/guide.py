@@ -3,6 +3,9 @@
 The paper's reward draws the hand over the flat object, a local optimum from which no grasp follows.
 Beginning some episodes with a crude pivot shows the critic the states beyond it. The script does
 not grasp: the policy takes over once the object is raised.
+
+It pushes low on the near face. An object that sticks to the wall hangs, then slips 2 cm past the
+finger, and is lost unless there is that much face above. A learner does not find this alone.
 """
 
 import numpy as np
@@ -15,8 +18,11 @@ from grasp_ungraspable.core.poses import Array
 _UPPER_TIP = np.array([(0, 0.05, 0.009)])  # in the TCP's frame
 
 
-def pivot(pilot: Pilot) -> tuple[Array, Array]:
-    """Each row's action that pushes the near face up with the upper finger, and its tilt so far."""
+def pivot(pilot: Pilot, clearance: float = 0.002) -> tuple[Array, Array]:
+    """Each row's action that pushes the near face up with the upper finger, and its tilt so far.
+
+    The fingers aim to come down to `clearance` above the floor. At the default they touch it.
+    """
     T_base_tcp, control = pilot.T_base_tcp, pilot.control
     T_base_grasp = pilot.T_base_object @ poses.pose(pilot.T_object_grasp[:, :3, 3], grasps.R_FRONT)
     tilt = np.pi / 2 - pitch_of(T_base_grasp)
@@ -26,12 +32,16 @@ def pivot(pilot: Pilot) -> tuple[Array, Array]:
     approaching = above | (gap > 0.02)
     far_end = poses.transform(pilot.T_base_object, -pilot.T_object_grasp[:, None, :3, 3])[:, 0, 0]
     sliding = (pilot.origin[:, 0] - far_end > grasps.DEPTH + 0.025) & (tilt < 0.1)
-    level = np.where(approaching & (gap < 0.012), 0, -0.2 * pilot.thickness - 0.005 - up)
+    # As low as the palm, above the object, and the other finger, above the floor, allow.
+    height = pilot.size[:, 2]
+    pitch = np.clip((height - 0.048) / 0.155, 0.02, 0.25)
+    low = 0.11 * pitch + clearance - height / 2 - pilot.T_object_grasp[:, 2, 3]
+    level = np.where(approaching & (gap < 0.012), 0, low - up)
     rise = np.where(approaching | sliding, level, 0.033)
     push = np.where(approaching, gap + np.where(above, -0.035, 0.01), 0.055)
     R_tcp_grasp = T_base_tcp[:, :3, :3].swapaxes(1, 2) @ T_base_grasp[:, :3, :3]
     shift = poses.rotate(R_tcp_grasp, np.column_stack([0 * rise, rise, push])) / control.translation
     shift /= np.maximum(np.abs(shift).max(axis=1, keepdims=True), 1)
-    turn = np.outer(pitch_of(T_base_tcp) - 0.08 - 0.5 * tilt, (1, 0, 0)) / control.rotation
+    turn = np.outer(pitch_of(T_base_tcp) - pitch - 0.5 * tilt, (1, 0, 0)) / control.rotation
     action = np.hstack([shift, turn])
     return (action[:, 1:4] if control.actions == "planar" else action), tilt

@@ -9,7 +9,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.core.settings import Settings
-from grasp_ungraspable.learning.presets import Preset
+from grasp_ungraspable.learning.recipe import Preset
 from grasp_ungraspable.perception.scans import load_object
 from grasp_ungraspable.sim.randomization import Distribution, Ranges
 from grasp_ungraspable.sim.shapes import generated_shapes

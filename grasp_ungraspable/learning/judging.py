@@ -45,7 +45,7 @@ def run_batch(
     observations = task.reset(ids, conditions)
     closed, success, diverged, refused = np.zeros((4, len(ids)), bool)
     if spec:
-        jobs = zip(conditions, pilot.thickness, strict=False)
+        jobs = zip(task.conditions[ids], pilot.thickness, strict=False)
         refused[:] = [bool(refusal(spec, c, c.extent, c.grasp, thick)) for c, thick in jobs]
     steps = np.zeros(len(ids), int)
     trail = [(pilot.T_base_tcp.copy(), task.T_base_object.copy(), np.zeros_like(pilot.verdict))]

@@ -1,101 +1,19 @@
-"""Typed training settings, the named presets, and overriding them from a file or from flags."""
+"""The named presets, and overriding them from a file or from flags."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import settings
-from grasp_ungraspable.core.errors import InputError, require_within
+from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.settings import Settings
-from grasp_ungraspable.sim.randomization import TABLE_3, check_ranges
+from grasp_ungraspable.learning.recipe import Learner, Preset
+from grasp_ungraspable.sim.randomization import TABLE_3
 from grasp_ungraspable.sim.reward import Reward
 
 T = TypeVar("T", bound=Settings)
-
-
-@dataclass(frozen=True)
-class Learner(Settings):
-    actor_layers: tuple[int, ...] = (128, 128)
-    critic_layers: tuple[int, ...] = (128, 128)
-    layer_norm: bool = True  # in the critics
-    pessimism: float = 0.3  # the target lies this far from the twin critics' mean to their minimum
-    actor_rate: float = 1.5e-3
-    critic_rate: float = 1.5e-3
-    final_rate: float = 1.0  # both rates fall to this share of themselves over the preset's steps
-    target_rate: float = 0.04
-    discount: float = 0.94
-    lookahead: int = 1  # steps of real reward in each return
-    batch: int = 128
-    updates_per_step: float = 0.4
-    actor_every: int = 2  # critic updates for each of the actor's
-    averaging: int = 300  # the exported actor averages about this many updates
-    temperature: float = 0.05  # at first; it then steers the entropy
-    entropy: float = -1.0  # for each action axis
-    hindsight: float = 0.0  # the share of each batch with a relabelled grasp
-    hidden_state: bool = False  # critics see the true mass, frictions and pose error
-    capacity: int = 400_000
-    device: Literal["cpu", "cuda"] = "cpu"
-
-    def __post_init__(self) -> None:
-        for width in (*self.actor_layers, *self.critic_layers):
-            require_within("a layer's width", width, 1, 4096)
-        for name in ("actor_rate", "critic_rate", "final_rate", "target_rate", "temperature"):
-            require_within(name, getattr(self, name), 1e-7, 1)
-        for name in ("lookahead", "batch", "actor_every", "averaging"):
-            require_within(name, getattr(self, name), 1, 65_536)
-        require_within("pessimism", self.pessimism, 0, 1)
-        require_within("discount", self.discount, 0.1, 0.9999)
-        require_within("updates_per_step", self.updates_per_step, 0.001, 20)
-        require_within("hindsight", self.hindsight, 0, 0.95)
-        require_within("capacity", self.capacity, 1000, 20_000_000)
-
-
-@dataclass(frozen=True)
-class Preset(Settings):
-    steps: int = 150_000  # unless --minutes is given
-    environments: int = 64
-    episode_seconds: float = 18.0
-    stop_at_grasp: bool = True  # or run every episode to its full length, as the paper does
-    warm_up: int = 2000  # steps before the first update
-    guided_steps: int = 20_000  # until then, some episodes begin with a scripted pivot
-    validate_every: int = 6400  # steps
-    validation_episodes: int = 64
-    confirming_episodes: int = 0  # lifts on fine physics that follow a faultless validation
-    patience: int = 0  # stop after this many faultless validations in a row; 0 never does
-    checkpoint_seconds: float = 30.0
-    start_from: str = ""  # a policy to fine-tune
-    control: Control = field(default_factory=Control)
-    deployed: Control | None = None  # if the policy is to run otherwise than it trained
-    learner: Learner = field(default_factory=Learner)
-    reward: Reward = field(default_factory=Reward)
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
-    typical: dict[str, float] = field(default_factory=dict)  # most draws fall near these values
-    # Parameters that start at one value and grow by ADR: the start, the step down and the step up.
-    growth: dict[str, tuple[float, float, float]] = field(default_factory=dict)
-    widened_by: int = 0  # if set, they also grow steadily from `guided_steps` to this step
-
-    def __post_init__(self) -> None:
-        for name in ("steps", "validate_every"):
-            require_within(name, getattr(self, name), 1, 1e10)
-        for name in ("environments", "validation_episodes"):
-            require_within(name, getattr(self, name), 1, 4096)
-        require_within("episode_seconds", self.episode_seconds, self.control.period, 120)
-        require_within("warm_up", self.warm_up, 0, self.learner.capacity)
-        require_within("confirming_episodes", self.confirming_episodes, 0, 4096)
-        require_within("patience", self.patience, 0, 1e6)
-        if self.widened_by:
-            require_within("widened_by", self.widened_by, self.guided_steps + 1, 1e10)
-        check_ranges(self.ranges)
-        for name in self.growth.keys() - self.ranges.keys():
-            raise InputError(f"growth.{name} needs ranges.{name} to grow to")
-        check_ranges({name: (value, value) for name, value in self.typical.items()})
-        if self.deployed and (self.deployed.actions, self.deployed.history) != (
-            self.control.actions,
-            self.control.history,
-        ):
-            raise InputError("deployed.actions and deployed.history must be the same as control's")
 
 
 _TABLE_3_GROWTH = {
@@ -126,14 +44,14 @@ _JITTER = {
 _ANY_RIG = {
     "size_x": (0.13, 0.18),
     "size_y": (0.13, 0.31),
-    "size_z": (0.03, 0.076),
-    "shaped": (0, 0.24),
+    "size_z": (0.03, 0.077),
+    "shaped": (0, 0.56),
     "mass": (0.04, 0.42),
     "mass_offset": (0, 0.2),
     "floor_friction": (0.1, 0.7),
     "wall_friction": (0.1, 0.72),
     "finger_friction": (1.4, 3),
-    "contact_time": (0.02, 0.04),
+    "contact_time": (0.016, 0.03),
     "contact_hardness": (0.96, 0.999),
     "wall_x": (0.62, 0.76),
     "floor_z": (0.03, 0.12),
@@ -159,10 +77,8 @@ _ANY_RIG = {
 }
 _TYPICAL = {
     "size_x": 0.153,
-    "mass": 0.12,
+    "mass": 0.09,
     "mass_offset": 0,
-    "floor_friction": 0.3,
-    "wall_friction": 0.3,
     "finger_friction": 2.5,
     "wall_x": 0.725,
     "floor_z": 0.065,
@@ -175,34 +91,36 @@ _TYPICAL = {
 # Where the ranges start. The others are whole from the first step.
 _EASY = {
     **_TYPICAL,
-    "size_z": 0.055,
     "shaped": 0,
     "scattered": 0,
-    "friction_scale": 1,
-    "motor_inertia": 0.2,
     "position_bias": 0,
 }
 
 PRESETS = {
     "default": Preset(
-        steps=850_000,
+        steps=960_000,
+        physics="sticking",
+        repeat_failures=0.5,
         episode_seconds=20,
-        guided_steps=25_000,
-        widened_by=140_000,
+        guided_steps=50_000,
+        widened_by=100_000,
         growth={name: (start, 0, 0) for name, start in _EASY.items()},
-        validate_every=64_000,
-        checkpoint_seconds=120,
-        validation_episodes=200,
+        validate_every=96_000,
+        checkpoint_seconds=180,
+        validation_episodes=320,
+        control=Control(close_angle=0.5),
+        reward=Reward(impact=0.25),
         learner=Learner(
-            actor_layers=(128, 128, 128),
-            critic_layers=(128, 128, 128),
-            actor_rate=1e-3,
-            critic_rate=1.5e-3,
+            actor_layers=(192, 128, 128),
+            critic_layers=(192, 192, 128),
+            actor_rate=8e-4,
+            critic_rate=1.2e-3,
             final_rate=0.1,
             target_rate=0.025,
             batch=256,
             updates_per_step=0.25,
             averaging=1000,
+            entropy=-1.3,
             hidden_state=True,
             capacity=600_000,
         ),
@@ -218,6 +136,30 @@ PRESETS = {
         growth=_TABLE_3_GROWTH,
     ),
     "grasps": Preset(
+        steps=128_000,
+        physics="sticking",
+        repeat_failures=0.5,
+        validate_every=25_600,
+        validation_episodes=128,
+        control=Control(close_angle=0.15, close_distance=0.027, turning=True),
+        reward=Reward(impact=0.25),
+        learner=Learner(final_rate=0.2),
+        ranges={
+            **_JITTER,
+            "grasp": (1, 2),
+            "size_x": (0.14, 0.21),
+            "size_y": (0.14, 0.21),
+            "size_z": (0.04, 0.06),
+            "wall_x": (0.635, 0.735),
+            "floor_z": (0.055, 0.075),
+            "mass": (0.08, 0.25),
+            "motor_inertia": (0, 0.5),
+            "delay": (0, 0.15),
+            "gap": (0, 0.025),
+            "yaw": (-0.08, 0.08),
+        },
+    ),
+    "spatial": Preset(
         steps=600_000,
         episode_seconds=20,
         guided_steps=30_000,

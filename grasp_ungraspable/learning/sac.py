@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.learning.networks import Mlps
-from grasp_ungraspable.learning.presets import Learner
+from grasp_ungraspable.learning.recipe import Learner
 from grasp_ungraspable.sim.reward import REWARD_SCALE
 
 

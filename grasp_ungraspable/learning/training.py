@@ -22,7 +22,7 @@ from grasp_ungraspable.learning.collector import Collector
 from grasp_ungraspable.learning.job import Job, Progress
 from grasp_ungraspable.learning.replay import Replay
 from grasp_ungraspable.learning.sac import Sac
-from grasp_ungraspable.sim.scene import FINE
+from grasp_ungraspable.sim.scene import FINE, TRAINING
 from grasp_ungraspable.sim.task import Task
 
 CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.pt", 1
@@ -44,7 +44,11 @@ class Trainer:
         self._curriculum = Curriculum(distribution, preset.growth)
         self._control = preset.deployed or preset.control
         self._validation = Task(
-            preset.validation_episodes, self._control, distribution, threads=threads
+            preset.validation_episodes,
+            self._control,
+            distribution,
+            TRAINING[preset.physics],
+            threads=threads,
         )
         self._rng = np.random.default_rng(self._seeds("replay"))
         self._collector = collector = self._new_collector()

@@ -34,6 +34,17 @@ FAST = Physics(
     tolerance=1e-4,
     complete=False,
 )
+# FAST lets a loaded contact creep, which a policy learns to wait for. This one sticks and slips as
+# the fine setting does, at a sixth of its cost.
+STICKING = Physics(
+    timestep=1 / 140,
+    integrator=mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
+    noslip_iterations=3,
+    impratio=20,
+    flags=0,
+    tolerance=1e-4,
+    complete=False,
+)
 FINE = Physics(
     timestep=0.001,
     integrator=mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
@@ -43,6 +54,7 @@ FINE = Physics(
     tolerance=1e-8,
     complete=True,
 )
+TRAINING = {"fast": FAST, "sticking": STICKING}
 
 WALLS = ("far", "near", "left", "right")
 WALL_THICKNESS = 0.01

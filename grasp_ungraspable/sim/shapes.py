@@ -1,4 +1,4 @@
-"""Generated convex objects, so that policies meet more than boxes: tubs, pillows and bottles."""
+"""Generated objects, so that policies meet more than boxes: tubs, pillows and bottles."""
 
 from functools import cache
 
@@ -6,52 +6,63 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from grasp_ungraspable.control.refusal import MAX_THICKNESS
-from grasp_ungraspable.core import grasps
+from grasp_ungraspable.core import grasps, poses
 from grasp_ungraspable.core.objects import Scan
 from grasp_ungraspable.core.poses import Array
 
-_SIDES = 12
+_SIDES = 24
 
 
 @cache
-def generated_shapes(count: int = 64) -> tuple[Scan, ...]:
+def generated_shapes(count: int = 160) -> tuple[Scan, ...]:
     """Always the same shapes, each thin enough at the default grasp."""
     rng, shapes = np.random.default_rng(0), list[Scan]()
     while len(shapes) < count:
-        shape = _solid(f"generated-{len(shapes)}", _vertices(rng), rng)
+        parts = _tub(rng) if len(shapes) % 5 < 3 else _pillow(rng)
+        shape = _solid(f"generated-{len(shapes)}", parts, rng)
         if grasps.locate(shape, grasps.DEFAULT_GRASP)[1] <= MAX_THICKNESS:
             shapes.append(shape)
     return tuple(shapes)
 
 
-def _vertices(rng: np.random.Generator) -> Array:
-    """Three stacked outlines, each between an ellipse and a rectangle."""
-    length, height = rng.uniform(0.135, 0.175), rng.uniform(0.05, 0.08)
+def _rings(rng: np.random.Generator, squareness: float, scales: Array, heights: Array) -> Array:
+    """Stacked outlines (rings, sides, 3), between a circle at `squareness` 1 and a square at 0."""
     angles = (np.arange(_SIDES) + rng.random()) * 2 * np.pi / _SIDES
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    kind = rng.choice(["tub", "lid", "pillow"], p=(0.3, 0.3, 0.4))
-    inset = rng.uniform(0.72, 0.95)
-    if kind == "pillow":
-        inset = rng.uniform(0.45, 0.95)
-        scales, squareness = (inset, 1, inset * rng.uniform(0.9, 1.05)), rng.uniform(0.1, 0.7)
-        size = length, rng.uniform(0.14, 0.3), height + 0.02 * (inset < 0.65)
-    else:
-        scales = (inset, 1, 1) if kind == "tub" else (1, 1, inset)
-        squareness, size = rng.choice([1, rng.uniform(0.2, 1)]), (length, length, height)
-    middle = {"tub": 0.8, "lid": -0.8, "pillow": rng.uniform(-0.3, 0.3)}[kind]
     outline = np.sign(circle) * np.abs(circle) ** squareness
-    rings = [
-        np.column_stack([outline * scale, np.full(_SIDES, z)])
-        for scale, z in zip(scales, (-1, middle, 1), strict=True)
-    ]
-    vertices = np.concatenate(rings)
-    return ((vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0) - 0.5) * size
+    return np.dstack([outline * scales[:, None, None], heights[:, None].repeat(_SIDES, axis=1)])
 
 
-def _solid(name: str, vertices: Array, rng: np.random.Generator) -> Scan:
-    hull = ConvexHull(vertices)
-    corners = vertices[hull.simplices]
+def _tub(rng: np.random.Generator) -> list[Array]:
+    """A tapered body under an overhanging lid, either way up. The lid may sit a little askew."""
+    radius, height = rng.uniform(0.068, 0.085), rng.triangular(0.05, 0.075, 0.077)
+    lid, neck = height - rng.uniform(0.008, 0.024), radius - rng.uniform(0.001, 0.009)
+    radii = np.array([neck * rng.uniform(0.78, 0.95), neck, radius, radius - rng.uniform(0, 0.004)])
+    squareness = 1 if rng.random() < 0.7 else rng.uniform(0.2, 1)
+    rings = _rings(rng, squareness, radii, np.array([0, lid, lid, height]))
+    rings[..., 2] *= rng.choice([-1, 1])
+    rings[2:, :, 2] += rings[2:, :, :2] @ rng.uniform(-0.03, 0.03, 2)
+    return [rings[:2].reshape(-1, 3), rings[2:].reshape(-1, 3)]
+
+
+def _pillow(rng: np.random.Generator) -> list[Array]:
+    """From a soft-edged box to a bottle on its side, a little wider and longer at one end."""
+    inset, waist = rng.uniform(0.45, 0.98), rng.uniform(0.2, 0.6)
+    scales = np.array([inset, 1, 1, min(inset * rng.uniform(0.9, 1.1), 1)])
+    rings = _rings(rng, rng.uniform(0.1, 0.7), scales, np.array([-1, -waist, waist, 1]))
+    rings[..., :2] *= 1 + rng.uniform(-0.15, 0.15, 2) * rings[..., 1::-1]
+    height = rng.uniform(0.05, 0.076) + 0.018 * (inset < 0.7)
+    size = rng.uniform(0.14, 0.175), rng.uniform(0.13, 0.3), height
+    lean = poses.from_rotvec(rng.uniform(-1, 1, 3) * (0.025 / size[1], 0.05, 0))  # as in a scan
+    return [rings.reshape(-1, 3) * size / np.ptp(rings, axis=(0, 1)) @ lean]
+
+
+def _solid(name: str, parts: list[Array], rng: np.random.Generator) -> Scan:
+    vertices = np.concatenate(parts)
+    hulls = [ConvexHull(part - (vertices.min(axis=0) + vertices.max(axis=0)) / 2) for part in parts]
+    corners = np.concatenate([hull.points[hull.simplices] for hull in hulls])
+    normals = np.concatenate([hull.equations[:, :3] for hull in hulls])
     areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
     faces = rng.choice(len(areas), 6000, p=areas / areas.sum())
     points = (rng.dirichlet(np.ones(3), len(faces))[..., None] * corners[faces]).sum(axis=1)
-    return Scan(name, points, hull.equations[faces, :3], (vertices[hull.vertices],))
+    return Scan(name, points, normals[faces], tuple(hull.points[hull.vertices] for hull in hulls))

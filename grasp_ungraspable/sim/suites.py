@@ -124,7 +124,7 @@ SUITES = {
     "objects": Suite(lambda rig: _paper_objects(rig, PAPER_OBJECTS)),
     "arms": Suite(_arms),
     "anywhere": Suite(lambda rig: [Case(Distribution(rig, ranges=_ANYWHERE))], seconds=45),
-    "grasps": Suite(_grasps, seconds=45, exact=True),
+    "grasps": Suite(_grasps, "grasps", seconds=45, exact=True),
 }
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from grasp_ungraspable.control import guards, lift
+from grasp_ungraspable.control import guards, lift, turning
 from grasp_ungraspable.control.observation import FINGERTIPS
 from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
@@ -64,13 +64,19 @@ class Task:
     def reset(self, ids: Array, conditions: Conditions | None = None) -> Array:
         """Start episodes, by default on fresh draws, and return their first observations."""
         c = self.distribution.draw(self.rng, len(ids)) if conditions is None else conditions
+        c, boxes = c.copy(), c.scan == BOX
+        if self.control.turning:
+            yaw, c.extent[boxes], c.grasp[boxes] = turning.facing(c.extent[boxes], c.grasp[boxes])
+            c.yaw[boxes] += yaw
         self.conditions[ids] = c
         T_object_grasp, thickness = self.locate(c, c.grasp)
         measured = c.copy()
         measured.wall_x += c.bin_error[:, 0]
         measured.floor_z += c.bin_error[:, 1]
         scales = np.column_stack([c.translation_scale, c.rotation_scale]) * c.action_scale[:, None]
-        self.pilot.start(ids, measured, c.extent, T_object_grasp, thickness, scales)
+        self.pilot.start(
+            ids, measured, self.world.outlines(c), T_object_grasp, thickness, scales, boxes
+        )
         home = home_joints(self.pilot.T_base_home[ids])
         self.world.reset(ids, c, home + self.rng.normal(size=home.shape) * c.home_noise[:, None])
         self.peak_force[ids], self.joint_room[ids], self.wall_room[ids] = 0, np.inf, np.inf
@@ -96,9 +102,7 @@ class Task:
 
         T_base_object, T_object_tcp = self.T_base_object[ids], self.T_object_tcp[ids]
         grasp, closed = pilot.T_object_grasp[ids], pilot.reached(ids)
-        holds = grasp_holds(
-            T_object_tcp, grasp, pilot.thickness[ids], self.control.close_angle, _SLACK
-        )
+        holds = grasp_holds(T_object_tcp, grasp, pilot.thickness[ids], self.control, _SLACK)
         joints = pilot.joints[ids]
         breach = (guards.joint_room(joints, pilot.robot).min(axis=1) < 0.04) | (
             guards.wall_room(panda.frames(joints)).min(axis=1) < 0.004

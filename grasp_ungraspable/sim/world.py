@@ -64,6 +64,10 @@ class World:
             self.set_grip(-panda.GRIP_FORCE, ids)
         self._set_springs(ids, _CARTESIAN, self._stiffness[ids])
 
+    def outlines(self, conditions: Conditions) -> Array:
+        """The vertices (n, m, 3) of each record's object."""
+        return self._unit_outlines[conditions.scan] * conditions.extent[:, None]
+
     def set_target(self, T_base_target: Array, ids: Ids = None) -> None:
         """Move the impedance target, as a step."""
         rows = _rows(ids)
@@ -175,7 +179,7 @@ class World:
 
     def _shape_object(self, ids: Array, conditions: Conditions) -> None:
         expand, size, body = self.batch.expand, conditions.extent, self._object
-        self._outlines[ids] = self._unit_outlines[conditions.scan] * size[:, None]
+        self._outlines[ids] = self.outlines(conditions)
         squares = (size**2).sum(axis=1, keepdims=True) - size**2
         expand("body_mass")[ids, body] = conditions.mass
         expand("body_inertia")[ids, body] = conditions.mass[:, None] * squares / 12
