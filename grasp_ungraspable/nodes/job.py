@@ -34,7 +34,7 @@ class JobOptions(ObjectOptions):
     grasp: str = option(
         str(grasps.DEFAULT_GRASP), "0 to 4 round the object, or several with commas"
     )
-    seconds: float = option(30.0, "the time allowed for reaching the grasp")
+    seconds: float = option(0.0, "allowed for reaching the grasp; 0 for 30, or 45 with turning")
 
 
 class Job:
@@ -48,7 +48,7 @@ class Job:
 
     def start(self) -> Episode:
         """A new episode, or InputError if the policy does not fit the object and the bin."""
-        seconds = self._options.seconds
+        seconds = self._options.seconds or (45.0 if self._policy.spec.control.turning else 30.0)
         return self._policy.start(self._shape, grasp=self._grasps, rig=self._rig, seconds=seconds)
 
 
