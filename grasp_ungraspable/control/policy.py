@@ -1,7 +1,8 @@
 """A trained policy: a folder with policy.onnx and policy.json. Loading one runs no code from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -32,34 +33,48 @@ def find(policy: str | Path | None) -> Path:
     return folder
 
 
+def read_folder(policy: str | Path | None) -> tuple[dict[str, Any], bytes, Path]:
+    """A policy's JSON without its version, its graph, and the JSON's path."""
+    folder = find(policy)
+    for name in ("policy.json", "policy.onnx"):
+        if not (folder / name).is_file():
+            raise InputError(f"the policy folder {folder} has no {name}")
+    data = settings.read_mapping(folder / "policy.json")
+    settings.take_version(data, VERSION, folder / "policy.json")
+    return data, (folder / "policy.onnx").read_bytes(), folder / "policy.json"
+
+
+def open_graph(graph: bytes, name: str, trial: Mapping[str, Array], actions: int) -> Any:
+    """A session that has made this many finite actions of one row of trial inputs."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        (action,) = session.run(["action"], trial)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        cause = " ".join(str(error).split())
+        raise InputError(f"the policy {name} has an unusable policy.onnx: {cause}") from None
+    if action.shape != (1, actions) or not np.isfinite(action).all():
+        raise InputError(f"the policy {name} does not give {actions} finite actions")
+    return session
+
+
 class Policy:
     def __init__(self, spec: Spec, graph: bytes, name: str) -> None:
         self.spec, self.name = spec, name
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
         layout = observation.layout(spec.control)
         if list(spec.observation.items()) != list(layout.items()):
             raise InputError(f"the policy {name} has an observation layout other than {layout}")
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-            action = self.act(np.zeros((1, sum(layout.values())), np.float32))
-        except Exception as error:  # onnxruntime's errors share no narrower base
-            cause = " ".join(str(error).split())
-            raise InputError(f"the policy {name} has an unusable policy.onnx: {cause}") from None
-        if action.shape != (1, spec.control.action_size) or not np.isfinite(action).all():
-            raise InputError(f"the policy {name} does not give {spec.control.actions} actions")
+        trial = {"observation": np.zeros((1, sum(layout.values())), np.float32)}
+        self._session = open_graph(graph, name, trial, spec.control.action_size)
 
     @classmethod
     def load(cls, policy: str | Path | None = None) -> "Policy":
         """Load a shipped policy by name, or a folder that `train` wrote."""
-        folder = find(policy)
-        for name in ("policy.json", "policy.onnx"):
-            if not (folder / name).is_file():
-                raise InputError(f"the policy folder {folder} has no {name}")
-        data = settings.read_mapping(folder / "policy.json")
-        settings.take_version(data, VERSION, folder / "policy.json")
-        spec = settings.validate(Spec, data, folder / "policy.json")
-        return cls(spec, (folder / "policy.onnx").read_bytes(), str(policy or DEFAULT))
+        data, graph, path = read_folder(policy)
+        if "task" in data:
+            raise InputError(f"the policy {policy} is for {data['task']!r}, not occluded grasping")
+        return cls(settings.validate(Spec, data, path), graph, str(policy or DEFAULT))
 
     def act(self, observations: Array) -> Array:
         """Actions in [-1, 1] for a batch of observations."""

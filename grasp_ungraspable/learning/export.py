@@ -5,19 +5,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
 from grasp_ungraspable.control import policy
-from grasp_ungraspable.control.spec import Spec
 from grasp_ungraspable.core import files, settings
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.learning.networks import Mlps
+from grasp_ungraspable.learning.graphs import Graph
 from grasp_ungraspable.learning.sac import Sac
 
 
 def to_graph(sac: Sac) -> bytes:
     """ONNX from `observation` to `action`, and to its `value` on an average rig."""
-    nodes: list[onnx.NodeProto] = []
     hidden = sac.state_size - sac.observed
     constants = {
         "zero": np.array([0]),
@@ -27,41 +25,16 @@ def to_graph(sac: Sac) -> bytes:
         "log_temperature": sac.log_temperature.detach().cpu().numpy(),
     }
 
-    def op(kind: str, *inputs: str, out: str = "", **attributes: object) -> str:
-        out = out or f"{kind}{len(nodes)}"
-        nodes.append(helper.make_node(kind, inputs, [out], **attributes))  # type: ignore[arg-type]
-        return out
-
-    def network(name: str, mlps: Mlps, x: str) -> str:
-        constants.update({f"{name}.{k}": v.cpu().numpy() for k, v in mlps.state_dict().items()})
-        for i in range(len(mlps.layers)):
-            if i and mlps.normalized:
-                constants[f"ones{i}"] = np.ones(mlps.layers[i][0].shape[1], np.float32)
-                x = op("LayerNormalization", x, f"ones{i}")
-            x = op("MatMul", op("Relu", x) if i else x, f"{name}.weight{i}")
-            x = op("Add", x, f"{name}.bias{i}")
-        return op("ReduceMean", x, axes=[0], keepdims=0)
-
+    graph = Graph(constants)
+    op, network = graph.op, graph.network
     mean = op("Slice", network("actor", sac.averaged, "observation"), "zero", "actions", "one")
     action = op("Tanh", mean, out="action")
     taken = op("Concat", op("Pad", "observation", "hidden"), action, axis=1)
     op("Identity", network("critics", sac.targets, taken), out="value")
-
-    def port(name: str, width: int) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", width])
-
-    graph = helper.make_graph(
-        nodes,
-        "policy",
-        [port("observation", sac.observed)],
-        [port("action", sac.actions), port("value", 1)],
-        [numpy_helper.from_array(array, name) for name, array in constants.items()],
-    )
-    opset = helper.make_opsetid("", 17)
-    return helper.make_model(graph, ir_version=8, opset_imports=[opset]).SerializeToString()
+    return graph.to_bytes({"observation": sac.observed}, {"action": sac.actions, "value": 1})
 
 
-def write_policy(folder: Path, graph: bytes, spec: Spec) -> None:
+def write_policy(folder: Path, graph: bytes, spec: settings.Settings) -> None:
     files.write_atomically(folder / "policy.onnx", graph)
     files.write_json(folder / "policy.json", {"version": policy.VERSION, **settings.to_data(spec)})
 

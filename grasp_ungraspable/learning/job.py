@@ -1,6 +1,8 @@
 """What a training run is asked to do, and how far it has come."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from grasp_ungraspable.control.refusal import too_thick
 from grasp_ungraspable.control.spec import PLACES, SIZES
@@ -45,9 +47,7 @@ class Job(Settings):
 
     def spent(self, progress: "Progress") -> float:
         """The share of the budget that is used up."""
-        if self.minutes:
-            return progress.seconds / (60 * self.minutes)
-        return progress.steps / self.preset.steps
+        return progress.share_of(self.preset.steps, self.minutes)
 
 
 def make(
@@ -74,10 +74,10 @@ def make(
     return Job(replace(preset, ranges=ranges, growth=growth), seed, rig, object, minutes, command)
 
 
-def extend(stored: Job, asked: Job | None, steps: int | None, minutes: float | None) -> Job:
-    """The job to resume. Only its budget, which counts what is already spent, may change."""
+def extend(stored: Any, asked: Any, steps: int | None, minutes: float | None) -> Any:
+    """The job to resume, of any kind. Only its budget, which counts what is spent, may change."""
 
-    def rebudget(job: Job, steps: int, minutes: float | None) -> Job:
+    def rebudget(job: Any, steps: int, minutes: float | None) -> Any:
         return replace(job, preset=replace(job.preset, steps=steps), minutes=minutes, command="")
 
     if asked and rebudget(asked, 1, None) != rebudget(stored, 1, None):
@@ -98,3 +98,17 @@ class Progress:
     best_score: float = -1.0
     faultless: int = 0  # validations in a row
     history: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
+
+    def share_of(self, steps: int, minutes: float | None) -> float:
+        """How much of a budget is used up. Minutes, if given, take the place of steps."""
+        return self.seconds / (60 * minutes) if minutes else self.steps / steps
+
+    def note(self, validation: float, measures: Mapping[str, float], ranges: Ranges) -> None:
+        """Add a validation to the history, with the ranges that are growing."""
+        ends = {
+            f"{end}/{name}": value
+            for name, pair in ranges.items()
+            for end, value in zip(("low", "high"), pair, strict=True)
+        }
+        now = {"steps": self.steps, "seconds": self.seconds, "validation": validation}
+        self.history.append({**now, **measures, **ends})

@@ -1,10 +1,8 @@
 """The training loop. Physics and learning run side by side, in lockstep, so a seed repeats."""
 
-import io
-import pickle
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,9 +12,9 @@ import torch
 
 from grasp_ungraspable.control import observation
 from grasp_ungraspable.control.spec import Spec
-from grasp_ungraspable.core import files, settings
+from grasp_ungraspable.core import settings
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.learning import export, judging
+from grasp_ungraspable.learning import checkpoints, export, judging
 from grasp_ungraspable.learning.adr import Curriculum
 from grasp_ungraspable.learning.collector import Collector
 from grasp_ungraspable.learning.job import Job, Progress
@@ -25,7 +23,6 @@ from grasp_ungraspable.learning.sac import Sac
 from grasp_ungraspable.sim.scene import FINE, TRAINING
 from grasp_ungraspable.sim.task import Task
 
-CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.pt", 1
 _VALIDATION_SECONDS = 30.0
 
 
@@ -90,13 +87,12 @@ class Trainer:
     def _round(self, physics: ThreadPoolExecutor) -> None:
         """Step every environment once, and meanwhile learn from all earlier steps."""
         preset, learner, progress = self.job.preset, self.job.preset.learner, self.progress
-        guided = max(0.0, 1 - progress.steps / preset.guided_steps) if preset.guided_steps else 0.0
         if preset.widened_by:
             self._curriculum.advance(
                 (progress.steps - preset.guided_steps) / (preset.widened_by - preset.guided_steps)
             )
         actions = self.sac.explore(self._collector.observations)
-        collecting = physics.submit(self._collector.step, actions, guided)
+        collecting = physics.submit(self._collector.step, actions, progress.steps)
         if len(self._replay.real) > preset.warm_up:
             done = min(progress.steps / preset.steps, 1.0)
             self.sac.set_rates(1 + (learner.final_rate - 1) * done)
@@ -128,21 +124,9 @@ class Trainer:
             success = float(np.mean([outcome.success for outcome in lifts]))
         progress.faultless = progress.faultless + 1 if success == 1 else 0
         ranges = self._curriculum.ranges
-        progress.history.append(
-            {
-                "steps": progress.steps,
-                "seconds": progress.seconds,
-                "validation": success,
-                "episode_seconds": seconds,
-                "exploring": float(np.mean(self._recent or [0])),
-                **self._losses,
-                **{
-                    f"{end}/{name}": value
-                    for name in self.job.preset.growth
-                    for end, value in zip(("low", "high"), ranges[name], strict=True)
-                },
-            }
-        )
+        exploring = float(np.mean(self._recent or [0]))
+        row = {"episode_seconds": seconds, "exploring": exploring, **self._losses}
+        progress.note(success, row, {name: ranges[name] for name in self.job.preset.growth})
         score = success - seconds / 100  # of two equally sure policies, the quicker retried less
         if score >= progress.best_score:
             progress.best_score, progress.validation = score, success
@@ -169,7 +153,6 @@ class Trainer:
     def _save(self) -> None:
         rings = (self._replay.real, self._replay.relabelled)
         state = {
-            "version": CHECKPOINT_VERSION,
             "job": settings.to_data(self.job),
             "progress": vars(self.progress),
             "networks": self.sac.state_dict(),
@@ -177,22 +160,17 @@ class Trainer:
             "replay": [(torch.from_numpy(ring.rows[: len(ring)]), ring.added) for ring in rings],
             "curriculum": self._curriculum.state(),
         }
-        content = io.BytesIO()
-        torch.save(state, content)
-        files.write_atomically(self.folder / CHECKPOINT, content.getvalue())
+        checkpoints.write(self.folder, state)
 
     @classmethod
     def resume(cls, folder: Path, threads: int) -> "Trainer":
-        """Carry on from a folder's checkpoint. The episodes that were under way start afresh."""
-        path = folder / CHECKPOINT
-        if not path.is_file():
-            raise InputError(f"there is no {path} to resume from")
-        try:
-            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        except (RuntimeError, pickle.UnpicklingError, EOFError, OSError):
-            raise InputError(f"{path} is damaged, or is not a checkpoint") from None
-        settings.take_version(state, CHECKPOINT_VERSION, path)
-        trainer = cls(settings.validate(Job, state["job"], path), folder, threads)
+        return cls.restore(checkpoints.read(folder), folder, threads)
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any], folder: Path, threads: int) -> "Trainer":
+        """Carry on from a checkpoint. The episodes that were under way start afresh."""
+        job = settings.validate(Job, state["job"], folder / checkpoints.NAME)
+        trainer = cls(job, folder, threads)
         trainer.progress = Progress(**state["progress"])
         trainer.sac.load_state_dict(state["networks"])
         for name, optimizer in trainer.sac.optimizers.items():

@@ -64,12 +64,12 @@ TABLE_3: Ranges = {  # the final ranges; the action scales are relative to the i
 }
 
 
-def check_ranges(ranges: Ranges) -> None:
+def check_ranges(ranges: Ranges, limits: Ranges = PARAMETERS) -> None:
     for name, (low, high) in ranges.items():
-        if name not in PARAMETERS:
-            raise InputError(f"there is no parameter {name!r}: choose from {', '.join(PARAMETERS)}")
-        require_within(f"the low end of {name}", low, *PARAMETERS[name])
-        require_within(f"the high end of {name}", high, low, PARAMETERS[name][1])
+        if name not in limits:
+            raise InputError(f"there is no parameter {name!r}: choose from {', '.join(limits)}")
+        require_within(f"the low end of {name}", low, *limits[name])
+        require_within(f"the high end of {name}", high, low, limits[name][1])
 
 
 @dataclass(frozen=True)

@@ -79,8 +79,8 @@ def to_wxyz(T: Array) -> Array:
     return poses.to_quaternion(T)[..., [3, 0, 1, 2]]
 
 
-def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
-    """Compile the scene. `World.reset` gives the bin and the object their sizes and places."""
+def new_spec(physics: Physics) -> mujoco.MjSpec:
+    """An empty scene with these options."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     option = spec.option
@@ -90,11 +90,17 @@ def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
     option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, physics.impratio
     option.enableflags |= physics.flags
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
+    return spec
+
+
+def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
+    """Compile the scene. `World.reset` gives the bin and the object their sizes and places."""
+    spec = new_spec(physics)
     spec.memory = 1 << 21
     spec.default.geom.friction = (0.5, 0, 0)
     spec.worldbody.add_light(pos=(0.3, -0.5, 1.5), dir=(0.2, 0.3, -1))
 
-    _add_arm(spec, physics.complete)
+    add_arm(spec, physics.complete)
     _add_impedance(spec)
     if physics.complete:
         _add_servos(spec)
@@ -115,7 +121,8 @@ def build(physics: Physics, scans: Sequence[Scan] = ()) -> mujoco.MjModel:
     return spec.compile()
 
 
-def _add_arm(spec: mujoco.MjSpec, complete: bool) -> None:
+def add_arm(spec: mujoco.MjSpec, complete: bool) -> None:
+    """The Panda. Unless `complete`, its fingers are fixed open and only its wrist has geometry."""
     urdf = ElementTree.parse(description.urdf_file())
 
     def add_link(parent: mujoco.MjsBody, name: str, T_parent_link: Array) -> mujoco.MjsBody:
