@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import psutil
@@ -62,6 +63,14 @@ def cluster(monkeypatch):
     cluster.shutdown()
 
 
+def is_working(raylet):
+    for child in raylet.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "ray::_call" in child.name():
+                return True
+    return False
+
+
 def test_a_sweep_on_two_ray_nodes_survives_the_death_of_one(cluster, tmp_path):
     cluster, add_node = cluster
     doomed = add_node()
@@ -69,7 +78,7 @@ def test_a_sweep_on_two_ray_nodes_survives_the_death_of_one(cluster, tmp_path):
     flags = [*QUICK, "--seeds", "3", "--ray", cluster.address, "--out", str(tmp_path)]
     command = [sys.executable, "-m", "grasp_ungraspable", "sweep", "nominal", *flags]
     with subprocess.Popen(command, env=os.environ) as sweep:
-        while not any("ray::_call" in child.name() for child in raylet.children(recursive=True)):
+        while not is_working(raylet):
             assert sweep.poll() is None
             time.sleep(0.1)
         cluster.remove_node(doomed, allow_graceful=False)
