@@ -33,3 +33,21 @@ def test_stable_baselines3_trains_on_it():
     model.learn(60)
     assert len(model.ep_info_buffer) >= 3
     assert all((a != b).any() for a, b in zip(before, model.actor.parameters(), strict=True))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["Pick", "Faucet", "Peg"])
+def test_each_tabletop_task_passes_the_checker(name):
+    env = gymnasium.make(ID.replace("OccludedGrasp", name), depth=True, privileged=True)
+    check_env(env.unwrapped)
+
+
+def test_a_tabletop_episode_ends_on_success_with_the_whole_reward():
+    envs = gymnasium.make_vec(ID.replace("OccludedGrasp", "Peg"), 3)
+    envs.reset(seed=0)
+    task, successes = envs.unwrapped.task, np.zeros(3, int)
+    for _ in range(60):
+        _, rewards, terminated, _, info = envs.step(task.reveal(task.all)[1])
+        assert (terminated == info["is_success"]).all() and ((rewards == 1) == terminated).all()
+        successes += terminated
+    assert successes.sum() >= 2

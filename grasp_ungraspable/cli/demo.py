@@ -28,6 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="G[,G...]",
         help="from 0 to 4 round the object; default: 1.5, the near side",
     )
+    parser.add_argument(
+        "--task", help="pick, faucet or peg: film that tabletop task instead, without ROS"
+    )
+    options.add_objects(parser)
     options.add_episodes(parser, default=1)
     options.add_seed(parser)
     options.add_out(parser)
@@ -44,6 +48,12 @@ def require_ros() -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.task is not None:
+        from grasp_ungraspable.cli import tabletop_demo
+
+        return tabletop_demo.run(args)
+    if args.objects:
+        raise InputError("--objects needs --task; for occluded grasping, give --object")
     require_ros()
     with interruption() as interrupted:
         _run_episodes(args, interrupted)

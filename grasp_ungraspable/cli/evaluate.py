@@ -4,15 +4,21 @@ import argparse
 import sys
 
 from grasp_ungraspable.cli import options
+from grasp_ungraspable.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "suite", metavar="SUITE", help="nominal, adr, objects, arms, anywhere or grasps"
+        "suite",
+        metavar="SUITE",
+        help="nominal, adr, objects, arms, anywhere or grasps; "
+        "or the tabletop's pick, pick-ycb, pick-ycb-light, pick-egad, faucet or peg",
     )
     parser.add_argument(
         "--policy", metavar="P", help="a name or a folder; default: the suite's own"
     )
+    options.add_objects(parser)
+    parser.add_argument("--fine", action="store_true", help="a tabletop task on fine physics too")
     options.add_episodes(parser, 500)
     options.add_seed(parser)
     options.add_out(parser)
@@ -26,7 +32,17 @@ def run(args: argparse.Namespace) -> int:
     from grasp_ungraspable.core.rig import Rig
     from grasp_ungraspable.learning import evaluation
     from grasp_ungraspable.sim import suites
+    from grasp_ungraspable.sim.tabletop.suites import SUITES as TABLETOP
 
+    if args.suite.lower() in TABLETOP:
+        from grasp_ungraspable.cli import tabletop
+
+        return tabletop.evaluate(args, args.suite.lower(), args.fine)
+    if args.suite.lower() not in suites.SUITES:
+        names = ", ".join([*suites.SUITES, *TABLETOP])
+        raise InputError(f"there is no suite {args.suite!r}: choose from {names}")
+    if args.objects:
+        raise InputError(f"--objects is for the tabletop tasks, not for {args.suite}")
     suite, rig = suites.find(args.suite), Rig.load(args.rig)
     policy = Policy.load(args.policy or suite.policy)
     folder = files.new_run_folder(args.out, "evaluate")

@@ -12,10 +12,10 @@ from grasp_ungraspable.core.errors import InputError
 COMMANDS = {
     "demo": "grasp an object in the twin, through the ROS 2 nodes",
     "train": "train a policy",
-    "evaluate": "judge a policy on fine physics",
+    "evaluate": "judge a policy in the twin",
     "sweep": "train and evaluate many seeds and settings in parallel",
     "study": "repeat one of the paper's studies",
-    "object": "add a scanned object, or list them",
+    "object": "add a scanned object, import a folder of meshes, or list them",
     "replay": "run the tracker over a bag or a Kinect recording",
     "calibrate": "measure the camera, the bin or the arm",
     "robot": "start, stop, reset or release on a running robot",

@@ -1,4 +1,4 @@
-"""`object add`, `object list` and `object remove`: the scans that `--object` knows by name."""
+"""`object`: the scans that `--object` knows by name, and the sets that `--objects` does."""
 
 import argparse
 import math
@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=("add", "list", "remove"), default="list")
+    parser.add_argument(
+        "action", nargs="?", choices=("add", "import", "list", "remove"), default="list"
+    )
     parser.add_argument(
         "item",
         nargs="?",
-        metavar="FILE|NAME",
-        help="a PCD, PLY, OBJ or STL to add; a name to remove",
+        metavar="FILE|FOLDER|NAME",
+        help="a PCD, PLY, OBJ or STL to add; a folder of meshes to import; a name to remove",
     )
     parser.add_argument("--name", help="default: the file's")
     parser.add_argument("--unit", choices=("m", "cm", "mm", "in"), help="default: m or mm, by size")
@@ -35,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mass", type=options.bounded(float, 0.001, 10), metavar="KG", help="for the twin"
     )
+    parser.add_argument(
+        "--density",
+        type=options.bounded(float, 1, 25_000),
+        metavar="KG/M3",
+        help="of imported meshes; default: 1000, or the paper's for --name ycb or egad",
+    )
     parser.add_argument("--replace", action="store_true", help="an object of the same name")
     options.add_out(parser)
 
@@ -42,23 +50,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from grasp_ungraspable.core.rig import Rig
     from grasp_ungraspable.perception import scans
+    from grasp_ungraspable.sim.tabletop import sets
 
     Rig.load(args.rig)
     if (args.item is None) != (args.action == "list"):
-        raise InputError("write `object add FILE`, `object remove NAME` or `object list`")
+        raise InputError(
+            "write `object add FILE`, `object import FOLDER`, `object remove NAME` or `object list`"
+        )
+    for name in ("flip", "turn", "mass") if args.action == "import" else ("density",):
+        if getattr(args, name):
+            raise InputError(f"--{name} does not go with `object {args.action}`")
     if args.action == "add":
         _add(args)
+    elif args.action == "import":
+        from grasp_ungraspable.cli import object_sets
+
+        object_sets.run(args)
     elif args.action == "remove":
-        if not scans.stored_path(args.item).is_file():
+        stored = [p for kind in (scans, sets) if (p := kind.stored_path(args.item)).is_file()]
+        if not stored:
             raise InputError(f"there is no added object {args.item!r}")
-        scans.stored_path(args.item).unlink()
+        if len(stored) > 1:
+            raise InputError(
+                f"{args.item!r} is an object and a set: delete {stored[0]} or {stored[1]}"
+            )
+        stored[0].unlink()
     else:
         for name in scans.stored_names():
             try:
                 print(f"{name}: {_describe(scans.load_object(name))}")
             except InputError as error:
                 print(f"{name}: {error}")
-        if not scans.stored_names():
+        for name in sets.stored_names():
+            print(f"{name}: an imported set")
+        if not scans.stored_names() + sets.stored_names():
             print("no objects yet: `grasp-ungraspable object add FILE` adds one")
 
 

@@ -48,6 +48,12 @@ def add_out(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_objects(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--objects", metavar="SET", help="for a tabletop task: a set from `object import`"
+    )
+
+
 def add_training(parser: argparse.ArgumentParser) -> None:
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--minutes", type=bounded(float, 0.01, 1e5), metavar="M", help="at most")

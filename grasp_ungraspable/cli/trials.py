@@ -7,7 +7,7 @@ from dataclasses import asdict
 from grasp_ungraspable.cli import options
 from grasp_ungraspable.core import files
 from grasp_ungraspable.core.rig import Rig
-from grasp_ungraspable.learning import job, parallel, presets, sweep
+from grasp_ungraspable.learning import parallel, runs, sweep
 from grasp_ungraspable.recording.page import Page
 
 
@@ -17,17 +17,16 @@ def run_trials(
     settings: Mapping[str, tuple[str, Sequence[str]]],
     measure: sweep.Measure,
     describe: Callable[[Page, Sequence[sweep.Result]], None],
+    **facts: object,
 ) -> int:
-    """Train each setting, a preset with overrides, on each seed."""
+    """Train each setting, a preset with overrides, on each seed. `facts` go in the summary."""
     rig, trials, results = Rig.load(args.rig), [], []
     for label, (name, overrides) in settings.items():
         changes = [*options.assignments(args), *overrides]
-        preset = presets.resolve(name, args.config, changes)
         for seed in range(args.seed, args.seed + args.seeds):
             command = options.train_command(args, name, changes, seed)
-            trials.append(
-                sweep.Trial(label, job.make(preset, seed, rig, "", args.minutes, command), measure)
-            )
+            job = runs.make_job(name, args.config, changes, seed, rig, "", args.minutes, command)
+            trials.append(sweep.Trial(label, job, measure))
     if args.ray:
         options.require_extra("cluster", "ray")
     with parallel.runner(args.jobs, args.ray) as runner:
@@ -41,7 +40,7 @@ def run_trials(
                     flush=True,
                 )
                 summary = {"trials": len(trials), "results": [asdict(each) for each in results]}
-                files.write_json(folder / "summary.json", summary)
+                files.write_json(folder / "summary.json", summary | facts)
         finally:
             if results:
                 page = Page(title)

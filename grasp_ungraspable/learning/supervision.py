@@ -10,8 +10,8 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from grasp_ungraspable.core import files, settings
-from grasp_ungraspable.learning.job import Job, Progress
-from grasp_ungraspable.learning.training import Trainer
+from grasp_ungraspable.learning.job import Progress
+from grasp_ungraspable.learning.runs import Job, Trainer
 from grasp_ungraspable.recording.page import Page
 
 
@@ -35,7 +35,7 @@ def supervise(trainer: Trainer) -> bool:
                 for name, value in row.items():
                     board.add_scalar(name, value, row["steps"])
                 bar.write(
-                    f"{row['seconds']:6.0f} s {row['steps']:>10,} steps   grasps "
+                    f"{row['seconds']:6.0f} s {row['steps']:>10,} steps   succeeds "
                     f"{row['exploring']:4.0%} exploring, {row['validation']:4.0%} in validation"
                 )
             logged = len(progress.history)
@@ -67,7 +67,7 @@ def write_report(folder: Path, job: Job, progress: Progress) -> None:
     axes = figure.subplots()
     for name in ("validation", "exploring"):
         axes.plot(minutes, [row[name] for row in history], ".-", label=name)
-    axes.set(xlabel="minutes", ylabel="share grasped", ylim=(-0.02, 1.02))
+    axes.set(xlabel="minutes", ylabel="success", ylim=(-0.02, 1.02))
     axes.legend()
     page.figure(
         figure, "On fast physics. Validation runs the deterministic policy on held-out episodes."

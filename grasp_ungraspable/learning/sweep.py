@@ -15,20 +15,19 @@ from matplotlib.figure import Figure
 
 from grasp_ungraspable.control.policy import Policy
 from grasp_ungraspable.core import files
-from grasp_ungraspable.learning import evaluation
+from grasp_ungraspable.learning import evaluation, runs
 from grasp_ungraspable.learning.job import Job, Progress
 from grasp_ungraspable.learning.parallel import Runner
-from grasp_ungraspable.learning.training import Trainer
 from grasp_ungraspable.recording.page import Page
 from grasp_ungraspable.sim import suites
 
-Measure = Callable[[Policy, Job], dict[str, Any]]
+Measure = Callable[[Any, Any], dict[str, Any]]  # of a policy, and the job that made it
 
 
 @dataclass(frozen=True)
 class Trial:
     setting: str
-    job: Job
+    job: runs.Job
     measure: Measure
 
 
@@ -61,8 +60,8 @@ def as_trained(episodes: int, policy: Policy, job: Job) -> dict[str, Any]:
 def _attempt(trial: Trial) -> tuple[Progress, dict[str, Any], dict[str, bytes]]:
     """Runs on a worker, which may share no disk with the caller: so the policy comes back too."""
     with tempfile.TemporaryDirectory() as folder:
-        progress = Trainer(trial.job, Path(folder), threads=1).run()
-        measured = trial.measure(Policy.load(Path(folder)), trial.job)
+        progress = runs.start(trial.job, Path(folder), threads=1).run()
+        measured = trial.measure(runs.load_policy(trial.job, Path(folder)), trial.job)
         return progress, measured, {p.name: p.read_bytes() for p in Path(folder).glob("policy.*")}
 
 
@@ -105,15 +104,21 @@ def plot_curves(axes: Axes, groups: Mapping[str, Sequence[Result]]) -> None:
             for h in histories
         ]
         plot_spread(axes, steps, curves, setting)
-    axes.set(xlabel="steps", ylabel="share grasped")
+    axes.set(xlabel="steps", ylabel="success")
     axes.legend(fontsize="small")
+
+
+def show_curves(page: Page, results: Sequence[Result]) -> None:
+    groups = by_setting(results)
+    figure = Figure(figsize=(8, max(3.5, len(groups) / 4)), layout="constrained")
+    plot_curves(figure.subplots(), groups)
+    page.figure(figure, "Validation on fast physics: the mean over seeds, and their whole range.")
 
 
 def describe(page: Page, results: Sequence[Result]) -> None:
     """Training curves, and each suite's results, as `on_suites` or `as_trained` measure them."""
-    figure, groups = Figure(figsize=(8, 3.5), layout="constrained"), by_setting(results)
-    plot_curves(figure.subplots(), groups)
-    page.figure(figure, "Validation on fast physics: the mean over seeds, and their whole range.")
+    show_curves(page, results)
+    groups = by_setting(results)
     for suite in results[0].measured:
         page.heading(f"On {suite}, with fine physics")
         rows = []

@@ -1,0 +1,1 @@
+"""Training and judging RMA² and its baselines on the tabletop tasks."""
