@@ -6,7 +6,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import trimesh
 from scipy.spatial.transform import Rotation
 
 from grasp_ungraspable.core import poses
