@@ -70,6 +70,8 @@ setup(
             "psutil",
             "pytest",
             "hypothesis",
+            "pyyaml",
+            "setuptools>=70.1",
             "ruff",
             "mypy",
             "import-linter",
