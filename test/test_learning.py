@@ -30,6 +30,7 @@ TINY = (
     *("learner.actor_layers=[8]", "learner.critic_layers=[8]", "learner.batch=16"),
     *("learner.updates_per_step=0.25", "learner.capacity=1000"),
 )
+UNGUIDED = 10**9  # steps, after which no script steers
 TINY_FLAGS = [word for setting in TINY for word in ("--set", setting)]
 
 
@@ -65,7 +66,7 @@ def test_sac_finds_the_best_action_of_a_bandit():
 
 def test_forty_percent_of_the_papers_batches_have_goals_that_were_reached():
     paper, rng = collector("paper"), np.random.default_rng(0)
-    harvest = [paper.step(rng.uniform(-1, 1, (8, 3)), 0) for _ in range(8)][-1]
+    harvest = [paper.step(rng.uniform(-1, 1, (8, 3)), UNGUIDED) for _ in range(8)][-1]
     assert len(harvest.relabelled) == 8
     for real, relabelled in zip(harvest.real, harvest.relabelled, strict=True):
         np.testing.assert_allclose(relabelled[:, :14], real[:, :14])  # all but the goal is kept
@@ -81,9 +82,9 @@ def test_forty_percent_of_the_papers_batches_have_goals_that_were_reached():
 def test_a_diverged_simulation_is_counted_reset_and_never_replayed(speed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to the working folder
     rows, still = collector("nominal"), np.zeros((8, 3))
-    rows.step(still, 0)
+    rows.step(still, UNGUIDED)
     rows.task.world.shove_object(np.full(6, speed), np.array([3]))
-    harvests = [rows.step(still, 0) for _ in range(5)]
+    harvests = [rows.step(still, UNGUIDED) for _ in range(5)]
     assert [h.diverged for h in harvests] == [1, 0, 0, 0, 0]
     assert [len(h.real) for h in harvests] == [0, 0, 7, 0, 1]
     assert all(np.abs(episode).max() < 100 for h in harvests for episode in h.real)
@@ -93,7 +94,7 @@ def test_a_diverged_simulation_is_counted_reset_and_never_replayed(speed, tmp_pa
 def test_failed_conditions_are_run_again(chance, least, most):
     rows = collector("adr", f"repeat_failures={chance}")
     before = rows.task.conditions.mass.copy()
-    assert [rows.step(np.zeros((8, 3)), 0) for _ in range(4)][-1].successes == [False] * 8
+    assert [rows.step(np.zeros((8, 3)), UNGUIDED) for _ in range(4)][-1].successes == [False] * 8
     assert least <= np.sum(rows.task.conditions.mass == before) <= most
 
 
@@ -140,7 +141,7 @@ def test_the_same_seed_and_steps_give_the_same_policy_on_any_number_of_threads(t
     np.testing.assert_allclose(exported, trainer.sac.exploit(observations), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["paper", "spatial", "grasps", "default"])
+@pytest.mark.parametrize("name", ["paper", "spatial", "grasps", "default", "scans"])
 def test_each_preset_trains_into_a_policy_with_a_report(name, tmp_path):
     assert (
         main(

@@ -15,6 +15,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.randomization import Distribution
+from grasp_ungraspable.sim.shapes import generated_shapes
 from grasp_ungraspable.sim.task import Task
 
 ONE = np.array([0])
@@ -171,6 +172,14 @@ def test_a_stalled_episode_backs_off_and_in_the_end_gives_up(start):
 def test_what_cannot_be_grasped_is_refused_with_the_reason(default, arguments, cause):
     with pytest.raises(InputError, match=cause):
         default.start(**arguments)
+
+
+def test_only_the_shipped_default_hands_scans_on(default, tmp_path, monkeypatch):
+    scan = generated_shapes()[0]
+    assert default.for_shape(scan).name == "scans" and default.for_shape(BOX_0) is default
+    monkeypatch.chdir(tmp_path)
+    mine = Policy.load(Path(shutil.copytree(policy.find(None), "default")))
+    assert mine.for_shape(scan) is mine
 
 
 def test_of_a_set_of_grasps_only_the_feasible_are_kept(default):

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "preset",
         nargs="?",
         metavar="PRESET",
-        help="nominal, adr, default, grasps, spatial, paper, or finetune, which --object implies; "
+        help="nominal, adr, default, scans, grasps, spatial or paper, or none to fine-tune; "
         "or pick, faucet or peg, with -oracle, -dr, -dr-vision, -adr, -no-embedding or -no-vision "
         "for a baseline",
     )
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
     asked = None
     if args.preset or args.object:
-        name, changes = args.preset or "finetune", options.assignments(args)
+        name, changes = args.preset or job.finetuning(args.object), options.assignments(args)
         command, rig = options.train_command(args, name, changes, args.seed), Rig.load(args.rig)
         asked = runs.make_job(
             name, args.config, changes, args.seed, rig, args.object, args.minutes, command

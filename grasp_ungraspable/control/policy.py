@@ -1,6 +1,7 @@
 """A trained policy: a folder with policy.onnx and policy.json. Loading one runs no code from it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,12 @@ from grasp_ungraspable.control.selection import Selection
 from grasp_ungraspable.control.spec import Spec
 from grasp_ungraspable.core import files, grasps, settings
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import Shape
+from grasp_ungraspable.core.objects import Scan, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
 
 VERSION = 1
-DEFAULT = "default"
+DEFAULT, SCANS = "default", "scans"
 
 
 def find(policy: str | Path | None) -> Path:
@@ -74,7 +75,16 @@ class Policy:
         data, graph, path = read_folder(policy)
         if "task" in data:
             raise InputError(f"the policy {policy} is for {data['task']!r}, not occluded grasping")
-        return cls(settings.validate(Spec, data, path), graph, str(policy or DEFAULT))
+        name = str(policy.absolute()) if isinstance(policy, Path) else policy or DEFAULT
+        return cls(settings.validate(Spec, data, path), graph, name)
+
+    def for_shape(self, shape: Shape) -> "Policy":
+        """This policy, except that the shipped default hands a scan to the one made for scans."""
+        return self._scans if self.name == DEFAULT and isinstance(shape, Scan) else self
+
+    @cached_property
+    def _scans(self) -> "Policy":
+        return Policy.load(SCANS)
 
     def act(self, observations: Array) -> Array:
         """Actions in [-1, 1] for a batch of observations."""
@@ -105,5 +115,5 @@ class Policy:
             reselect: choose again at every step, not only at the first.
             seconds: give up after this long.
         """
-        rig = rig or Rig()
-        return Episode(self, shape, bin or rig.bin, grasp, rig, selection, reselect, seconds)
+        rig, policy = rig or Rig(), self.for_shape(shape)
+        return Episode(policy, shape, bin or rig.bin, grasp, rig, selection, reselect, seconds)

@@ -44,7 +44,7 @@ class Collector:
         self.hidden = HIDDEN_SIZE if preset.learner.hidden_state else 0
         self._longest = steps = round(preset.episode_seconds / control.period)
         self._guided_to = np.zeros(n)  # the tilt at which the script hands over
-        self._age = np.zeros(n, int)
+        self._age, self._helped = np.zeros(n, int), np.zeros(n, bool)
         self._states = np.zeros((n, steps + 1, self.observed + self.hidden), np.float32)
         self._actions, self._rewards = (
             np.zeros((n, steps, control.action_size)),
@@ -57,11 +57,13 @@ class Collector:
     def observations(self) -> Array:
         return self._states[self.task.all, self._age, : self.observed]
 
-    def step(self, actions: Array, guided: float) -> Harvest:
-        """Step every row. A share `guided` of new episodes begin with the scripted pivot."""
+    def step(self, actions: Array, done_steps: int) -> Harvest:
+        """Step every row. Scripts steer fewer episodes the more steps are already done."""
         task, ids, harvest = self.task, self.task.all, Harvest()
-        if guided:
-            actions = self._guide(actions, guided)
+        if done_steps < self._preset.guided_steps:
+            actions = self._guide(actions, 1 - done_steps / self._preset.guided_steps)
+        if done_steps < self._preset.helped_steps:
+            actions = self._help(actions, 0.6 * (1 - done_steps / self._preset.helped_steps))
         step = task.step(ids, actions)
         self._actions[ids, self._age], self._rewards[ids, self._age] = actions, step.reward
         self._age += 1
@@ -91,6 +93,13 @@ class Collector:
         self._guided_to[tilt >= self._guided_to] = 0
         noisy = np.clip(scripted + rng.normal(0, 0.15, scripted.shape), -1, 1)
         return np.where(self._guided_to[:, None] > 0, noisy, actions)
+
+    def _help(self, actions: Array, share: float) -> Array:
+        rng = self.task.rng
+        self._helped = np.where(self._age == 0, rng.random(len(actions)) < share, self._helped)
+        scripted, tilt = guide.straddle(self.task.pilot)
+        noisy = np.clip(scripted + rng.normal(0, 0.06, scripted.shape), -1, 1)
+        return np.where((self._helped & (tilt > 1.1) & (self._age > 8))[:, None], noisy, actions)
 
     def _relabel(self, i: int, rollout: Rollout) -> Array:
         """One-step rows in which each step's grasp is a pose that the hand took later on."""

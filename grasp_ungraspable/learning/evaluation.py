@@ -35,22 +35,23 @@ def evaluate(
         *zip(counted, shares, strict=True),
         *((c, shares[-1] // 4) for c in cases if not c.counted),
     ]
-    drive = judging.closed_loop(policy.act)
     for (case, share), stream in zip(
         plan, np.random.SeedSequence(seed).spawn(len(plan)), strict=True
     ):
         if not share:
             continue
+        chosen = policy.for_shape(case.distribution.shapes[0])
+        drive = judging.closed_loop(chosen.act)
         task = Task(
             min(share, _BATCH),
-            policy.spec.control,
+            chosen.spec.control,
             case.distribution,
             scene.FINE,
             None,
             stream,
             threads,
         )
-        for outcomes in judging.run(task, drive, share, suite.seconds, policy.spec):
+        for outcomes in judging.run(task, drive, share, suite.seconds, chosen.spec):
             for outcome in outcomes:
                 yield case, judging.require_accuracy(outcome) if suite.exact else outcome
 

@@ -1,4 +1,4 @@
-"""A scripted start for early training episodes.
+"""Scripts that steer some early training episodes.
 
 The paper's reward draws the hand over the flat object, a local optimum from which no grasp follows.
 Beginning some episodes with a crude pivot shows the critic the states beyond it. The script does
@@ -11,6 +11,7 @@ finger, and is lost unless there is that much face above. A learner does not fin
 import numpy as np
 
 from grasp_ungraspable.control.actions import pitch_of
+from grasp_ungraspable.control.observation import FINGERTIPS
 from grasp_ungraspable.control.pilot import Pilot
 from grasp_ungraspable.core import grasps, poses
 from grasp_ungraspable.core.poses import Array
@@ -23,7 +24,7 @@ def pivot(pilot: Pilot, clearance: float = 0.002) -> tuple[Array, Array]:
 
     The fingers aim to come down to `clearance` above the floor. At the default they touch it.
     """
-    T_base_tcp, control = pilot.T_base_tcp, pilot.control
+    T_base_tcp = pilot.T_base_tcp
     T_base_grasp = pilot.T_base_object @ poses.pose(pilot.T_object_grasp[:, :3, 3], grasps.R_FRONT)
     tilt = np.pi / 2 - pitch_of(T_base_grasp)
     _, up, inward = poses.transform(poses.inverse(T_base_grasp) @ T_base_tcp, _UPPER_TIP)[:, 0].T
@@ -39,9 +40,33 @@ def pivot(pilot: Pilot, clearance: float = 0.002) -> tuple[Array, Array]:
     level = np.where(approaching & (gap < 0.012), 0, low - up)
     rise = np.where(approaching | sliding, level, 0.033)
     push = np.where(approaching, gap + np.where(above, -0.035, 0.01), 0.055)
+    return _action(pilot, T_base_grasp, rise, push, pitch + 0.5 * tilt), tilt
+
+
+def straddle(pilot: Pilot) -> tuple[Array, Array]:
+    """Each row's action that puts the fingers down either side of a standing object, and its tilt.
+
+    A learner tends to keep pressing on a tub's rim, since getting over it begins with a retreat.
+    """
+    T_base_grasp = pilot.T_base_object @ pilot.T_object_grasp
+    tilt, half = np.pi / 2 - pitch_of(T_base_grasp), pilot.thickness / 2
+    tips = poses.transform(poses.inverse(T_base_grasp) @ pilot.T_base_tcp, FINGERTIPS)
+    up, past_edge = tips[..., 1], tips[..., 2] + grasps.DEPTH
+    upper_clear, lower_clear = up[:, 0] > half - 0.001, up[:, 1] < 0.002 - half
+    hooked = upper_clear & (past_edge[:, 0] > 0)
+    rise = np.where(hooked, -up.mean(axis=1), half + 0.004 - up[:, 0])
+    depth = np.select([~upper_clear, ~lower_clear], [-0.01, 0.01], 0.035)
+    steps = np.stack([rise, depth - past_edge[:, 0]])
+    rise, push = steps + 0.005 * np.tanh(steps / 0.003)  # enough to overcome joint friction
+    return _action(pilot, T_base_grasp, rise, push, np.clip(np.pi / 2 - tilt, 0.3, 0.75)), tilt
+
+
+def _action(pilot: Pilot, T_base_grasp: Array, rise: Array, push: Array, pitch: Array) -> Array:
+    """Move along the grasp's opening and approach axes, and turn the hand to this pitch."""
+    T_base_tcp, control = pilot.T_base_tcp, pilot.control
     R_tcp_grasp = T_base_tcp[:, :3, :3].swapaxes(1, 2) @ T_base_grasp[:, :3, :3]
     shift = poses.rotate(R_tcp_grasp, np.column_stack([0 * rise, rise, push])) / control.translation
     shift /= np.maximum(np.abs(shift).max(axis=1, keepdims=True), 1)
-    turn = np.outer(pitch_of(T_base_tcp) - pitch - 0.5 * tilt, (1, 0, 0)) / control.rotation
+    turn = np.outer(pitch_of(T_base_tcp) - pitch, (1, 0, 0)) / control.rotation
     action = np.hstack([shift, turn])
-    return (action[:, 1:4] if control.actions == "planar" else action), tilt
+    return action[:, 1:4] if control.actions == "planar" else action

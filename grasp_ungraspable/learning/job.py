@@ -8,7 +8,7 @@ from grasp_ungraspable.control.refusal import too_thick
 from grasp_ungraspable.control.spec import PLACES, SIZES
 from grasp_ungraspable.core import grasps
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.core.objects import BOX_0, Box
 from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.learning.recipe import Preset
@@ -48,6 +48,11 @@ class Job(Settings):
     def spent(self, progress: "Progress") -> float:
         """The share of the budget that is used up."""
         return progress.share_of(self.preset.steps, self.minutes)
+
+
+def finetuning(object: str) -> str:
+    """The preset that carries on from the shipped policy for this object."""
+    return "finetune" if isinstance(load_object(object), Box) else "finetune-scan"
 
 
 def make(

@@ -45,7 +45,6 @@ _ANY_RIG = {
     "size_x": (0.13, 0.18),
     "size_y": (0.13, 0.31),
     "size_z": (0.03, 0.077),
-    "shaped": (0, 0.56),
     "mass": (0.04, 0.42),
     "mass_offset": (0, 0.2),
     "floor_friction": (0.1, 0.7),
@@ -79,6 +78,7 @@ _TYPICAL = {
     "size_x": 0.153,
     "mass": 0.09,
     "mass_offset": 0,
+    "floor_friction": 0.4,
     "finger_friction": 2.5,
     "wall_x": 0.725,
     "floor_z": 0.065,
@@ -88,41 +88,57 @@ _TYPICAL = {
     "joint_spread": 0,
     "bin_error": 0,
 }
+_BOXES_ONLY = ("floor_friction", "wall_friction", "shoves")
+_GENTLER = {  # for other shapes, most of which leave the fingers a few millimetres
+    "shaped": (0.92, 0.92),
+    "mass": (0.04, 0.3),
+    "mass_offset": (0, 0.1),
+    "bin_friction": (0.2, 0.7),
+    "finger_friction": (2, 3.2),
+    "scattered": (0, 0.1),
+    "translation_scale": (0.85, 1),
+    "rotation_scale": (0.8, 1),
+    "friction_scale": (0.6, 1.7),
+    "damping": (0, 0.8),
+    "motor_inertia": (0, 0.45),
+    "delay": (0, 0.15),
+    "position_noise": (0, 0.001),
+    "position_bias": (0, 0.003),
+}
 # Where the ranges start. The others are whole from the first step.
 _EASY = {
     **_TYPICAL,
-    "shaped": 0,
     "scattered": 0,
     "position_bias": 0,
 }
 
 PRESETS = {
     "default": Preset(
-        steps=960_000,
+        steps=448_000,
         physics="sticking",
-        repeat_failures=0.5,
+        repeat_failures=0.6,
         episode_seconds=20,
-        guided_steps=50_000,
-        widened_by=100_000,
+        guided_steps=30_000,
+        widened_by=60_000,
         growth={name: (start, 0, 0) for name, start in _EASY.items()},
-        validate_every=96_000,
+        validate_every=64_000,
         checkpoint_seconds=180,
-        validation_episodes=320,
+        validation_episodes=256,
         control=Control(close_angle=0.5),
         reward=Reward(impact=0.25),
         learner=Learner(
-            actor_layers=(192, 128, 128),
-            critic_layers=(192, 192, 128),
-            actor_rate=8e-4,
-            critic_rate=1.2e-3,
+            actor_layers=(128, 128, 128),
+            critic_layers=(192, 128, 128),
+            actor_rate=1e-3,
+            critic_rate=1.5e-3,
             final_rate=0.1,
             target_rate=0.025,
             batch=256,
-            updates_per_step=0.25,
+            updates_per_step=0.3,
             averaging=1000,
             entropy=-1.3,
             hidden_state=True,
-            capacity=600_000,
+            capacity=400_000,
         ),
         ranges=_ANY_RIG,
         typical=_TYPICAL,
@@ -200,19 +216,39 @@ PRESETS = {
         growth=_TABLE_3_GROWTH,
     ),
 }
-PRESETS["finetune"] = replace(
+# One network for boxes and other shapes learned both several times more slowly than two.
+PRESETS["scans"] = replace(
     PRESETS["default"],
-    steps=150_000,
-    warm_up=10_000,
-    guided_steps=0,
-    validate_every=12_800,
-    validation_episodes=128,
-    patience=2,
+    repeat_failures=0,
+    episode_seconds=18,
+    guided_steps=25_000,
+    helped_steps=200_000,
     growth={},
     widened_by=0,
-    start_from="default",
-    learner=replace(PRESETS["default"].learner, actor_rate=3e-4, critic_rate=5e-4, averaging=500),
+    validation_episodes=192,
+    ranges={
+        **{name: ends for name, ends in _ANY_RIG.items() if name not in _BOXES_ONLY},
+        **_GENTLER,
+    },
+    typical={**_TYPICAL, "friction_scale": 1, "position_bias": 0, "rotation_bias": 0},
 )
+PRESETS |= {
+    name: replace(
+        PRESETS[shipped],
+        steps=100_000,
+        warm_up=10_000,
+        guided_steps=0,
+        helped_steps=0,
+        validate_every=12_800,
+        validation_episodes=128,
+        patience=2,
+        growth={},
+        widened_by=0,
+        start_from=shipped,
+        learner=replace(PRESETS[shipped].learner, actor_rate=3e-4, critic_rate=5e-4, averaging=500),
+    )
+    for name, shipped in (("finetune", "default"), ("finetune-scan", "scans"))
+}
 
 
 def resolve(name: str, file: Path | None = None, assignments: Sequence[str] = ()) -> Preset:

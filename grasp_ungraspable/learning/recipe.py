@@ -59,6 +59,7 @@ class Preset(Settings):
     stop_at_grasp: bool = True  # or run every episode to its full length, as the paper does
     warm_up: int = 2000  # steps before the first update
     guided_steps: int = 20_000  # until then, some episodes begin with a scripted pivot
+    helped_steps: int = 0  # until then, a script tries to finish some whose object is standing
     validate_every: int = 6400  # steps
     validation_episodes: int = 64
     confirming_episodes: int = 0  # lifts on fine physics that follow a faultless validation

@@ -18,7 +18,7 @@ def generated_shapes(count: int = 160) -> tuple[Scan, ...]:
     """Always the same shapes, each thin enough at the default grasp."""
     rng, shapes = np.random.default_rng(0), list[Scan]()
     while len(shapes) < count:
-        parts = _tub(rng) if len(shapes) % 5 < 3 else _pillow(rng)
+        parts = _tub(rng) if len(shapes) % 2 == 0 else _pillow(rng)
         shape = _solid(f"generated-{len(shapes)}", parts, rng)
         if grasps.locate(shape, grasps.DEFAULT_GRASP)[1] <= MAX_THICKNESS:
             shapes.append(shape)
