@@ -50,6 +50,8 @@ _QUARTERS = [0, -1, 1, 1, -1, 1, 1]
 T_PARENT_JOINT = poses.pose(_OFFSETS, poses.from_rotvec(np.outer(_QUARTERS, (np.pi / 2, 0, 0))))
 T_LINK7_HAND = poses.pose((0, 0, 0.107), poses.from_rotvec((0, 0, -np.pi / 4)))
 T_HAND_TCP = poses.pose((0, 0, TCP_OFFSET))
+_T_HAND_AND_TCP = np.stack([T_LINK7_HAND, T_HAND_TCP])
+_NEXT, _LAST, _EYE = np.array([1, 2, 0]), np.array([2, 0, 1]), np.eye(6)
 
 
 def frames(joints: Array) -> Array:
@@ -59,11 +61,12 @@ def frames(joints: Array) -> Array:
     turn[..., 1, 0] = np.sin(joints)
     turn[..., 0, 1] = -turn[..., 1, 0]
     turn[..., 2, 2] = turn[..., 3, 3] = 1.0
-    steps = np.moveaxis(T_PARENT_JOINT @ turn, -3, 0)
-    chain = [steps[0]]
-    for step in (*steps[1:], T_LINK7_HAND, T_HAND_TCP):
-        chain.append(chain[-1] @ step)
-    return np.stack(chain, axis=-3)
+    chain = np.empty((*joints.shape[:-1], 9, 4, 4))
+    chain[..., :7, :, :], chain[..., 7:, :, :] = T_PARENT_JOINT @ turn, _T_HAND_AND_TCP
+    T = chain[..., 0, :, :]
+    for i in range(1, 9):
+        chain[..., i, :, :] = T = T @ chain[..., i, :, :]
+    return chain
 
 
 def tcp_pose(joints: Array) -> Array:
@@ -73,7 +76,10 @@ def tcp_pose(joints: Array) -> Array:
 def jacobian(T_base_frames: Array) -> Array:
     """The TCP's Jacobian (..., 6, 7) from `frames`: in the base frame, linear rows first."""
     axes, origins = T_base_frames[..., :7, :3, 2], T_base_frames[..., :7, :3, 3]
-    linear = np.cross(axes, T_base_frames[..., -1:, :3, 3] - origins)
+    arms = T_base_frames[..., -1:, :3, 3] - origins
+    # The cross product: on one pose, np.cross takes four times as long.
+    linear = axes.take(_NEXT, -1) * arms.take(_LAST, -1)
+    linear -= axes.take(_LAST, -1) * arms.take(_NEXT, -1)
     return np.concatenate([linear, axes], axis=-1).swapaxes(-1, -2)
 
 
@@ -81,7 +87,7 @@ def joint_step(T_base_frames: Array, delta: Array, damping: float = 1e-6) -> Arr
     """The smallest joint motion that moves the TCP by delta (..., 6), to first order."""
     J = jacobian(T_base_frames)
     J_t = J.swapaxes(-1, -2)
-    return (J_t @ np.linalg.solve(J @ J_t + damping * np.eye(6), delta[..., None]))[..., 0]
+    return (J_t @ np.linalg.solve(J @ J_t + damping * _EYE, delta[..., None]))[..., 0]
 
 
 def solve_joints(T_base_tcp: Array, start: Array = PAPER_HOME, iterations: int = 20) -> Array:

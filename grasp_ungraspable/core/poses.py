@@ -13,12 +13,13 @@ from grasp_ungraspable.core.errors import InputError
 
 Array = NDArray[Any]
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v -> its cross-product matrix
+_EYE = np.eye(3)
 
 
 def pose(position: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = None) -> Array:
     """Build poses from positions (..., 3) and rotation matrices (..., 3, 3)."""
     p = np.asarray(position, float)
-    R = np.eye(3) if rotation is None else np.asarray(rotation, float)
+    R = _EYE if rotation is None else np.asarray(rotation, float)
     T = np.zeros((*np.broadcast_shapes(p.shape[:-1], R.shape[:-2]), 4, 4))
     T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = R, p, 1.0
     return T
@@ -42,16 +43,16 @@ def transform(T: Array, points: Array) -> Array:
 def from_rotvec(rotvec: ArrayLike) -> Array:
     """Rodrigues' formula. On small batches SciPy's checks cost ten times the arithmetic."""
     vector = np.asarray(rotvec, float)
-    turns = np.linalg.norm(vector, axis=-1)[..., None, None] / np.pi
+    turns = _length(vector)[..., None] / np.pi
     K = (vector @ _CROSS).reshape(*vector.shape[:-1], 3, 3)
-    return np.eye(3) + np.sinc(turns) * K + np.sinc(turns / 2) ** 2 / 2 * (K @ K)
+    return _EYE + _sinc(turns) * K + _sinc(turns / 2) ** 2 / 2 * (K @ K)
 
 
 def to_rotvec(R: Array) -> Array:
     quaternion = to_quaternion(R)
     axis, cosine = quaternion[..., :3], quaternion[..., 3:]
-    half = np.arctan2(np.linalg.norm(axis, axis=-1, keepdims=True), cosine)
-    return 2 * axis / np.sinc(half / np.pi)
+    half = np.arctan2(_length(axis), cosine)
+    return 2 * axis / _sinc(half / np.pi)
 
 
 def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
@@ -61,14 +62,25 @@ def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
 def to_quaternion(T: Array) -> Array:
     """The quaternion, with w >= 0, of poses or of rotation matrices."""
     R = T[..., :3, :3]
-    trace = np.trace(R, axis1=-2, axis2=-1)
+    trace = R[..., 0, 0] + R[..., 1, 1] + R[..., 2, 2]
     outer = np.empty((*R.shape[:-2], 4, 4))  # 4 q q^T, whose largest row is the most exact
-    outer[..., :3, :3] = R + R.swapaxes(-1, -2) + (1 - trace)[..., None, None] * np.eye(3)
+    outer[..., :3, :3] = R + R.swapaxes(-1, -2) + (1 - trace)[..., None, None] * _EYE
     outer[..., 3, :3] = outer[..., :3, 3] = R.reshape(*R.shape[:-2], 9) @ _CROSS.T
     outer[..., 3, 3] = 1 + trace
-    largest = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
-    row = np.take_along_axis(outer, largest[..., None, None], axis=-2)[..., 0, :]
-    return row / np.copysign(np.linalg.norm(row, axis=-1, keepdims=True), row[..., 3:])
+    flat = outer.reshape(-1, 4, 4)
+    largest = flat.diagonal(0, 1, 2).argmax(axis=1)
+    row = flat[np.arange(len(flat)), largest].reshape(outer.shape[:-1])
+    return row / np.copysign(_length(row), row[..., 3:])
+
+
+# On one pose, np.linalg.norm and np.sinc spend far longer on their arguments than on these.
+def _length(vectors: Array) -> Array:
+    return np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True))
+
+
+def _sinc(turns: Array) -> Array:
+    angle = np.maximum(np.pi * turns, 1e-20)  # which is never negative
+    return np.sin(angle) / angle
 
 
 def difference(T_from: Array, T_to: Array) -> Array:
