@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import trimesh
 from scipy.spatial import ConvexHull, KDTree
 
 from grasp_ungraspable.core import poses
@@ -33,10 +34,8 @@ def _study(item: Item) -> _Handle:
     every = np.concatenate([item.vertices, *item.fixture])
     foot = (every.min(axis=0) + every.max(axis=0) * (1, 1, 0)) / (2, 2, 1)
     corners = np.concatenate([hull[ConvexHull(hull).simplices] for hull in item.hulls])
-    areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
-    rng = np.random.default_rng(0)
-    faces = rng.choice(len(areas), 2048, p=areas / areas.sum())
-    points = (rng.dirichlet(np.ones(3), len(faces))[..., None] * corners[faces]).sum(axis=1)
+    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(corners))
+    points = trimesh.sample.sample_surface(mesh, 2048, seed=0)[0]
     spokes = np.cross(item.hinge.axis, points - item.hinge.anchor)
     radii, holds = np.linalg.norm(spokes, axis=1), list[Array]()
     outer = radii > 0.65 * radii.max()
