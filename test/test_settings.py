@@ -1,4 +1,5 @@
 import codecs
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,12 @@ def test_bad_rig_files_get_one_line_that_names_the_cause(tmp_path, content, caus
     with pytest.raises(InputError, match=cause) as error:
         load(tmp_path, content)
     assert "\n" not in str(error.value)
+
+
+def test_a_version_1_rig_from_calibrate_opens():
+    rig = Rig.load(Path(__file__).parent / "samples" / "rig-v1.yaml")
+    assert (rig.bin.width, rig.camera.depth_offset, rig.arm.delay) == (0.5408, -0.00558, 0.03)
+    assert rig.calibrated.keys() == {"camera", "bin", "arm"}
 
 
 def test_a_saved_rig_loads_the_same(tmp_path):

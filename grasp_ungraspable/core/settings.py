@@ -106,6 +106,7 @@ def to_data(settings: object) -> dict[str, Any]:
 
 def to_yaml(data: Mapping[str, Any]) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.width = 1000  # or a line may break between a key and its value
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(data, text)
     return text.getvalue()
