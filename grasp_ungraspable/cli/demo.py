@@ -22,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KG",
         help="default: as dense as Box-0, which weighs 0.128",
     )
+    parser.add_argument(
+        "--friction",
+        type=options.bounded(float, 0.01, 3),
+        metavar="MU",
+        help="between the object and the bin; default: 0.3",
+    )
     parser.add_argument("--policy", metavar="P", help="a shipped policy's name, or a policy folder")
     parser.add_argument(
         "--grasp",
@@ -65,7 +71,8 @@ def _run_episodes(args: argparse.Namespace, interrupted: threading.Event) -> Non
     from grasp_ungraspable.nodes import runs
     from grasp_ungraspable.nodes.lockstep import Lockstep
 
-    names = ("object", "mass", "policy", "grasp", "episodes", "seed", "out", "record", "rig")
+    names: tuple[str, ...] = ("object", "mass", "friction", "policy", "grasp")
+    names += ("episodes", "seed", "out", "record", "rig")
     given = {name: str(getattr(args, name)) for name in names if getattr(args, name) is not None}
     chosen = settings.validate(runs.TwinOptions, given, "")
     if interrupted.is_set():

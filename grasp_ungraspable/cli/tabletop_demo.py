@@ -67,7 +67,9 @@ class _Camera:
 
 def run(args: argparse.Namespace) -> int:
     if given := [
-        f"--{name}" for name in ("object", "mass", "grasp", "record") if getattr(args, name)
+        f"--{name}"
+        for name in ("object", "mass", "friction", "grasp", "record")
+        if getattr(args, name)
     ]:
         raise InputError(f"{given[0]} is for occluded grasping, and does not go with --task")
     camera = _Camera()

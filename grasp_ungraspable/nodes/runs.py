@@ -36,6 +36,7 @@ class TwinOptions(RunOptions):
     episodes: int = option(1, "end after this many; 0 runs until Ctrl-C")
     seed: int = option(0, "decides the arm's starting poses and the camera's noise")
     mass: float = option(0.0, "the object's, in kg; 0 makes it as dense as the paper's Box-0")
+    friction: float = option(0.3, "between the object and the bin")
     autostart: bool = option(True, "false leaves start, reset and release to `robot --twin`")
     frame_rate: float = option(5.0, "depth frames a second, from 3 to 20")
     speed: float = option(1.0, "at most this many times real time")
@@ -45,6 +46,7 @@ class TwinOptions(RunOptions):
         super().__post_init__()
         require_within("seed", self.seed, 0, 2**32 - 1)
         require_within("frame_rate", self.frame_rate, 3, 20, "Hz")
+        require_within("friction", self.friction, 0.01, 3)
         require_within("speed", self.speed, 0.01, 100)
         if self.mass:
             require_within("mass", self.mass, 0.001, 10, "kg")
@@ -80,6 +82,7 @@ def twin_graph(options: TwinOptions, command: str = "twin", lockstep: bool = Fal
     twin = {
         **common,
         "mass": options.mass,
+        "friction": options.friction,
         "seed": options.seed,
         "home": ",".join(map(str, home.tolist())),
         "frame_rate": options.frame_rate,

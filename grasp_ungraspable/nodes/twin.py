@@ -22,6 +22,7 @@ _LONGEST_ADVANCE = 1.0  # a jump of the clock is not played out
 @dataclass(frozen=True)
 class TwinParameters(ObjectOptions, ArmParameters):
     mass: float = 0.0  # kg; 0 leaves it to the object
+    friction: float = 0.3  # between the object and the bin
     seed: int = 0
     home: str = ",".join(map(str, panda.PAPER_HOME.tolist()))  # the arm starts about here
     frame_rate: float = 5.0  # 0 switches the camera off
@@ -32,6 +33,7 @@ class TwinParameters(ObjectOptions, ArmParameters):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_within("frame_rate", self.frame_rate, 0, min(self.rate, 30), "Hz")
+        require_within("friction", self.friction, 0.01, 3)
         require_within("speed", self.speed, 0.01, 100)
         require_within("seed", self.seed, 0, 2**32 - 1)
         if self.mass:
@@ -58,7 +60,7 @@ class TwinNode(ArmNode):
     def connect(self) -> Twin:
         given = self.parameters
         home = poses.checked_array("home", given.home.split(","), (7,))
-        self.twin = Twin(given.shape, self.rig, given.seed, home, given.mass)
+        self.twin = Twin(given.shape, self.rig, given.seed, home, given.mass, given.friction)
         return self.twin
 
     def advance(self) -> None:

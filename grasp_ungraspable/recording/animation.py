@@ -18,8 +18,8 @@ from grasp_ungraspable.sim import visual_meshes
 
 SIZE = (560, 420)
 _LIGHT = np.array([-0.25, -0.45, 0.857])
-_BACKDROP, _FLOOR, _WALL = (0.8, 0.85, 0.91), (0.66, 0.74, 0.83), (0.5, 0.61, 0.74)
-_CARDBOARD, _TABLE = (0.92, 0.62, 0.27), (0.86, 0.88, 0.9)
+BACKDROP, _FLOOR, _WALL = (0.8, 0.85, 0.91), (0.66, 0.74, 0.83), (0.5, 0.61, 0.74)
+_CARDBOARD, TABLE = (0.92, 0.62, 0.27), (0.86, 0.88, 0.9)
 _THICKNESS = 0.01
 
 
@@ -40,11 +40,11 @@ def _arm_part(name: str) -> _Body:
     return _Body(*visual_meshes.faces(name))
 
 
-def _solid(hulls: Iterable[Array], colour: tuple[float, ...]) -> _Body:
+def solid(hulls: Iterable[Array], colour: tuple[float, ...]) -> _Body:
     return _Body(np.concatenate([h[ConvexHull(h).simplices] for h in hulls]), np.array(colour))
 
 
-def _slab(low: tuple[float, ...], high: tuple[float, ...]) -> Array:
+def slab(low: tuple[float, ...], high: tuple[float, ...]) -> Array:
     return np.add(low, high) / 2 + objects.CORNERS * np.subtract(high, low)
 
 
@@ -59,7 +59,7 @@ class Studio:
         u, v = np.meshgrid(np.arange(width) - width / 2, np.arange(height) - height / 2)
         rays = np.stack([u, v, np.full_like(u, self._focal)], axis=-1) / self._focal
         self._rays = (rays @ self._T_base_eye[:3, :3].T).astype(np.float32)
-        self._object = _solid(shape.hulls, _CARDBOARD)
+        self._object = solid(shape.hulls, _CARDBOARD)
 
         x0, x1, z0, z1 = bin.wall_x - bin.length, bin.wall_x, bin.floor_z, bin.wall_height
         y0, y1, table = (
@@ -68,17 +68,17 @@ class Studio:
             min(0, z0 - 0.01),
         )
         walls = [
-            _slab((x1, y0, table), (x1 + _THICKNESS, y1 + _THICKNESS, z0 + z1)),
-            _slab((x0, y1, table), (x1, y1 + _THICKNESS, z0 + z1)),
+            slab((x1, y0, table), (x1 + _THICKNESS, y1 + _THICKNESS, z0 + z1)),
+            slab((x0, y1, table), (x1, y1 + _THICKNESS, z0 + z1)),
         ]
         self._depth = np.full((height, width), np.inf, np.float32)
-        self._colour = np.full((height, width, 3), _BACKDROP, np.float32)
+        self._colour = np.full((height, width, 3), BACKDROP, np.float32)
         for hulls, colour in (
-            ([_slab((-1, -1, table - 0.02), (2, 0.7, table))], _TABLE),
-            ([_slab((x0, y0, table), (x1, y1, z0))], _FLOOR),
+            ([slab((-1, -1, table - 0.02), (2, 0.7, table))], TABLE),
+            ([slab((x0, y0, table), (x1, y1, z0))], _FLOOR),
             (walls, _WALL),
         ):
-            self._paint(_solid(hulls, colour), np.eye(4), self._depth, self._colour)
+            self._paint(solid(hulls, colour), np.eye(4), self._depth, self._colour)
         heights = self._T_base_eye[2, 3] + self._rays[..., 2] * np.minimum(self._depth, 100)
         self._on_floor = np.abs(heights - z0) < 1e-4
 

@@ -23,9 +23,9 @@ class TabletopStudio(Studio):
         """The object's hulls are in its own frame, and the rest in the base."""
         super().__init__(Scan("object", np.empty(0), np.empty(0), tuple(hulls)), Bin(floor_z=0))
         self._T_base_eye[:3, 3] += (0.03, 0, 0.12) - 0.55 * self._T_base_eye[:3, 2]
-        self._depth[:], self._colour[:] = np.inf, animation._BACKDROP
-        table = animation._slab((-1, -1, -0.02), (2, 0.9, 0))
-        self._furnish([table], animation._TABLE)
+        self._depth[:], self._colour[:] = np.inf, animation.BACKDROP
+        table = animation.slab((-1, -1, -0.02), (2, 0.9, 0))
+        self._furnish([table], animation.TABLE)
         seen = self._depth.copy()
         if fixture:
             self._furnish(fixture, _STEEL)
@@ -40,4 +40,4 @@ class TabletopStudio(Studio):
         return picture
 
     def _furnish(self, hulls: Sequence[Array], colour: tuple[float, ...]) -> None:
-        self._paint(animation._solid(hulls, colour), np.eye(4), self._depth, self._colour)
+        self._paint(animation.solid(hulls, colour), np.eye(4), self._depth, self._colour)

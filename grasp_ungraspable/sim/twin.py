@@ -31,11 +31,13 @@ class Twin:
         seed: int = 0,
         home: Array = panda.PAPER_HOME,
         mass: float = 0.0,
+        friction: float = 0.3,
     ) -> None:
         scans = [shape] if isinstance(shape, Scan) else []
         self.world = World(1, scene.FINE, scans)
         self.conditions = conditions.nominal(1, shape, rig)
         self.conditions.scan = 0 if scans else conditions.BOX
+        self.conditions.floor_friction = self.conditions.wall_friction = friction
         if mass:
             self.conditions.mass = mass
         self.home, self.time = home, 0.0
