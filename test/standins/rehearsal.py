@@ -151,6 +151,6 @@ def _interrupt(processes):
         process.send_signal(signal.SIGINT)
     for process in processes.values():
         try:
-            process.wait(_PATIENCE)
+            process.wait(5 * _PATIENCE)
         except subprocess.TimeoutExpired:
             process.kill()
