@@ -100,7 +100,7 @@ def test_separate_processes_lift_the_box_on_request_and_stay_on_loopback(
 ):
     monkeypatch.setenv("ROS_DOMAIN_ID", "5")  # the user's own, with their robot in it
     out = tmp_path / "run"
-    options = runs.TwinOptions(rig=binned_rig, out=str(out), autostart=False, speed=3, episodes=0)
+    options = runs.TwinOptions(rig=binned_rig, out=str(out), autostart=False, speed=2, episodes=0)
     graph = runs.twin_graph(options)
     assert graph.environment["ROS_DOMAIN_ID"] != "5" and graph.namespace != "/"
     running = processes(graph)

@@ -6,6 +6,9 @@
       <type>SHM</type>
       <!-- Ten depth frames. The default holds less than one, and drops most. -->
       <segment_size>8388608</segment_size>
+      <!-- A process that stalls for longer has its port renewed, which drops what was waiting
+           there and holds back later messages for up to 3 s. The default is 1 s. -->
+      <healthy_check_timeout_ms>10000</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>loopback</transport_id>

@@ -24,7 +24,6 @@ from grasp_ungraspable.sim.depth import DepthCamera
 from standins import bench, interfaces
 
 _STEP, _FRAME_RATE, _PATIENCE = 0.04, 5, 60
-_SPEEDS = {"frankapy": 3.0, "franky": 1.0}  # franky's threads poll on the wall clock
 _PATIENT = f"""
 import sys
 sys.path.append({str(Path(__file__).parents[1])!r})
@@ -51,7 +50,7 @@ class FarEnd(GraphNode):
         self.subscribe(interface.CONTROLLER_STATUS, self._hear)
         self.create_timer(_STEP, self._advance)
         everyone = f"{peers(graph.nodes)} far_end"
-        self._pacer = graph.sim_time and Pacer(self, _STEP, _SPEEDS[driver], everyone, _PATIENCE)
+        self._pacer = graph.sim_time and Pacer(self, _STEP, 1.0, everyone, _PATIENCE)
         self.join()
 
     @property
