@@ -69,7 +69,6 @@ setup(
             "stable-baselines3",
             "psutil",
             "pytest",
-            "hypothesis",
             "pyyaml",
             "setuptools>=70.1",
             "ruff",

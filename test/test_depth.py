@@ -1,12 +1,11 @@
 """The lens model and the twin's depth camera."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pivots
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pivots import HOME
 
 from grasp_ungraspable import Rig
@@ -28,12 +27,12 @@ def frame(rig=None, seed=0, **faults):
     return camera.render(HOME, T_base_object=FLAT).astype(float)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.floats(-0.15, 0.3), st.floats(0, 0.05), st.floats(-0.002, 0.002), st.floats(60, 200))
-def test_each_pixels_ray_projects_onto_that_pixel(k1, k2, p, focal):
-    lens = Lens(focal, 1.01 * focal, 31.0, 22.0, (k1, k2, p, -p, 0, 0, 0, 0))
-    column, row = lens.project(*np.moveaxis(lens.rays((48, 64)), -1, 0))
-    assert np.abs(np.array([row, column]) - np.indices((48, 64))).max() < 0.01
+def test_each_pixels_ray_projects_onto_that_pixel():
+    ends = np.array([(-0.15, 0.3), (0, 0.05), (-0.002, 0.002), (60, 200)])
+    for k1, k2, p, focal in (*product(*ends), *np.random.default_rng(0).uniform(*ends.T, (30, 4))):
+        lens = Lens(focal, 1.01 * focal, 31.0, 22.0, (k1, k2, p, -p, 0, 0, 0, 0))
+        column, row = lens.project(*np.moveaxis(lens.rays((48, 64)), -1, 0))
+        assert np.abs(np.array([row, column]) - np.indices((48, 64))).max() < 0.01
 
 
 def test_ignoring_the_kinects_distortion_costs_what_was_measured_on_the_real_unit():
