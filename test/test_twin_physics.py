@@ -35,11 +35,11 @@ def a_pivot(distribution, seed, act):
 
 
 def script(task, observation):
-    return guide.pivot(task.pilot, clearance=0.008)[0]
+    return guide.pivot(task.pilot)[0]
 
 
 def scraping(task, observation):
-    return guide.pivot(task.pilot)[0]
+    return guide.pivot(task.pilot, low=True)[0]
 
 
 def torque_controlled(world, targets):

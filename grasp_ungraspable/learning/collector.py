@@ -87,7 +87,7 @@ class Collector:
 
     def _guide(self, actions: Array, share: float) -> Array:
         rng, n = self.task.rng, len(actions)
-        scripted, tilt = guide.pivot(self.task.pilot)
+        scripted, tilt = guide.pivot(self.task.pilot, self._preset.push_low)
         drawn = rng.uniform(0.6, 1.3, n) * (rng.random(n) < share)
         self._guided_to = np.where(self._age == 0, drawn, self._guided_to)
         self._guided_to[tilt >= self._guided_to] = 0

@@ -4,8 +4,9 @@ The paper's reward draws the hand over the flat object, a local optimum from whi
 Beginning some episodes with a crude pivot shows the critic the states beyond it. The script does
 not grasp: the policy takes over once the object is raised.
 
-It pushes low on the near face. An object that sticks to the wall hangs, then slips 2 cm past the
-finger, and is lost unless there is that much face above. A learner does not find this alone.
+It can push `low` on the near face. An object that sticks to the wall hangs, then slips 2 cm past
+the finger, and is lost unless there is that much face above. A learner does not find this alone.
+With only one box to learn from, though, a low push can leave it stuck on standing that box up.
 """
 
 import numpy as np
@@ -19,11 +20,8 @@ from grasp_ungraspable.core.poses import Array
 _UPPER_TIP = np.array([(0, 0.05, 0.009)])  # in the TCP's frame
 
 
-def pivot(pilot: Pilot, clearance: float = 0.002) -> tuple[Array, Array]:
-    """Each row's action that pushes the near face up with the upper finger, and its tilt so far.
-
-    The fingers aim to come down to `clearance` above the floor. At the default they touch it.
-    """
+def pivot(pilot: Pilot, low: bool = False) -> tuple[Array, Array]:
+    """Each row's action that pushes the near face up with the upper finger, and its tilt so far."""
     T_base_tcp = pilot.T_base_tcp
     T_base_grasp = pilot.T_base_object @ poses.pose(pilot.T_object_grasp[:, :3, 3], grasps.R_FRONT)
     tilt = np.pi / 2 - pitch_of(T_base_grasp)
@@ -33,11 +31,12 @@ def pivot(pilot: Pilot, clearance: float = 0.002) -> tuple[Array, Array]:
     approaching = above | (gap > 0.02)
     far_end = poses.transform(pilot.T_base_object, -pilot.T_object_grasp[:, None, :3, 3])[:, 0, 0]
     sliding = (pilot.origin[:, 0] - far_end > grasps.DEPTH + 0.025) & (tilt < 0.1)
-    # As low as the palm, above the object, and the other finger, above the floor, allow.
-    height = pilot.size[:, 2]
-    pitch = np.clip((height - 0.048) / 0.155, 0.02, 0.25)
-    low = 0.11 * pitch + clearance - height / 2 - pilot.T_object_grasp[:, 2, 3]
-    level = np.where(approaching & (gap < 0.012), 0, low - up)
+    pitch, contact = np.full(len(up), 0.08), -0.2 * pilot.thickness - 0.005
+    if low:  # as the palm, above the object, and the other finger, above the floor, allow
+        height = pilot.size[:, 2]
+        pitch = np.clip((height - 0.048) / 0.155, 0.02, 0.25)
+        contact = 0.11 * pitch + 0.002 - height / 2 - pilot.T_object_grasp[:, 2, 3]
+    level = np.where(approaching & (gap < 0.012), 0, contact - up)
     rise = np.where(approaching | sliding, level, 0.033)
     push = np.where(approaching, gap + np.where(above, -0.035, 0.01), 0.055)
     return _action(pilot, T_base_grasp, rise, push, pitch + 0.5 * tilt), tilt

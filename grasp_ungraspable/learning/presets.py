@@ -116,6 +116,7 @@ PRESETS = {
     "default": Preset(
         steps=448_000,
         physics="sticking",
+        push_low=True,
         repeat_failures=0.6,
         episode_seconds=20,
         guided_steps=30_000,
@@ -154,6 +155,7 @@ PRESETS = {
     "grasps": Preset(
         steps=128_000,
         physics="sticking",
+        push_low=True,
         repeat_failures=0.5,
         validate_every=25_600,
         validation_episodes=128,

@@ -59,6 +59,7 @@ class Preset(Settings):
     stop_at_grasp: bool = True  # or run every episode to its full length, as the paper does
     warm_up: int = 2000  # steps before the first update
     guided_steps: int = 20_000  # until then, some episodes begin with a scripted pivot
+    push_low: bool = False  # from the foot of the near face, as an object that sticks needs
     helped_steps: int = 0  # until then, a script tries to finish some whose object is standing
     validate_every: int = 6400  # steps
     validation_episodes: int = 64
