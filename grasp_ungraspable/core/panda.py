@@ -50,23 +50,23 @@ _QUARTERS = [0, -1, 1, 1, -1, 1, 1]
 T_PARENT_JOINT = poses.pose(_OFFSETS, poses.from_rotvec(np.outer(_QUARTERS, (np.pi / 2, 0, 0))))
 T_LINK7_HAND = poses.pose((0, 0, 0.107), poses.from_rotvec((0, 0, -np.pi / 4)))
 T_HAND_TCP = poses.pose((0, 0, TCP_OFFSET))
-_T_HAND_AND_TCP = np.stack([T_LINK7_HAND, T_HAND_TCP])
+_T_PARENT_LINK = (*T_PARENT_JOINT, T_LINK7_HAND, T_HAND_TCP)
 _NEXT, _LAST, _EYE = np.array([1, 2, 0]), np.array([2, 0, 1]), np.eye(6)
 
 
 def frames(joints: Array) -> Array:
     """Poses in the base (..., 9, 4, 4) of links 1 to 7, the hand (at the flange) and the TCP."""
-    turn = np.zeros((*joints.shape, 4, 4))
-    turn[..., 0, 0] = turn[..., 1, 1] = np.cos(joints)
-    turn[..., 1, 0] = np.sin(joints)
-    turn[..., 0, 1] = -turn[..., 1, 0]
-    turn[..., 2, 2] = turn[..., 3, 3] = 1.0
-    chain = np.empty((*joints.shape[:-1], 9, 4, 4))
-    chain[..., :7, :, :], chain[..., 7:, :, :] = T_PARENT_JOINT @ turn, _T_HAND_AND_TCP
-    T = chain[..., 0, :, :]
+    # NumPy is slow at stacks of small products. So each link is one tall product, and then a turn
+    # about z, which multiplies the first two columns as a complex number.
+    turns = np.exp(-1j * joints.reshape(-1, 7).T)[..., None]
+    chain = np.empty((9, turns.shape[1], 4, 4))
+    rows, xy_axes = chain.reshape(9, -1, 4), chain.view(complex)[..., 0]
+    chain[0] = _T_PARENT_LINK[0]
     for i in range(1, 9):
-        chain[..., i, :, :] = T = T @ chain[..., i, :, :]
-    return chain
+        if i <= 7:
+            xy_axes[i - 1] *= turns[i - 1]
+        rows[i - 1].dot(_T_PARENT_LINK[i], out=rows[i])
+    return chain.swapaxes(0, 1).reshape(*joints.shape[:-1], 9, 4, 4)
 
 
 def tcp_pose(joints: Array) -> Array:

@@ -14,13 +14,14 @@ from grasp_ungraspable.core.errors import InputError
 Array = NDArray[Any]
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v -> its cross-product matrix
 _EYE = np.eye(3)
+_SKEW_AND_TRACE = np.vstack([_CROSS, _EYE.ravel()]).T / 2
 
 
 def pose(position: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = None) -> Array:
     """Build poses from positions (..., 3) and rotation matrices (..., 3, 3)."""
     p = np.asarray(position, float)
     R = _EYE if rotation is None else np.asarray(rotation, float)
-    T = np.zeros((*np.broadcast_shapes(p.shape[:-1], R.shape[:-2]), 4, 4))
+    T = np.zeros((*np.broadcast(p[..., 0], R[..., 0, 0]).shape, 4, 4))
     T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = R, p, 1.0
     return T
 
@@ -43,16 +44,19 @@ def transform(T: Array, points: Array) -> Array:
 def from_rotvec(rotvec: ArrayLike) -> Array:
     """Rodrigues' formula. On small batches SciPy's checks cost ten times the arithmetic."""
     vector = np.asarray(rotvec, float)
-    turns = _length(vector)[..., None] / np.pi
-    K = (vector @ _CROSS).reshape(*vector.shape[:-1], 3, 3)
-    return _EYE + _sinc(turns) * K + _sinc(turns / 2) ** 2 / 2 * (K @ K)
+    angle = np.maximum(_length(vector), 1e-20)[..., None]
+    K = (vector @ _CROSS).reshape(*vector.shape[:-1], 3, 3) / angle
+    return _EYE + np.sin(angle) * K + (1 - np.cos(angle)) * (K @ K)
 
 
 def to_rotvec(R: Array) -> Array:
-    quaternion = to_quaternion(R)
-    axis, cosine = quaternion[..., :3], quaternion[..., 3:]
-    half = np.arctan2(_length(axis), cosine)
-    return 2 * axis / _sinc(half / np.pi)
+    parts = R.reshape(*R.shape[:-2], 9) @ _SKEW_AND_TRACE
+    axis, cosine = parts[..., :3], parts[..., 3:] - 0.5
+    sine = np.maximum(_length(axis), 1e-20)
+    rotvec = axis * (np.arctan2(sine, cosine) / sine)
+    if (half_turns := cosine[..., 0] < -0.99).any():  # whose skew part has lost the axis
+        rotvec[half_turns] = Rotation.from_quat(to_quaternion(R[half_turns])).as_rotvec()
+    return rotvec
 
 
 def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
@@ -73,14 +77,9 @@ def to_quaternion(T: Array) -> Array:
     return row / np.copysign(_length(row), row[..., 3:])
 
 
-# On one pose, np.linalg.norm and np.sinc spend far longer on their arguments than on these.
+# On one pose, np.linalg.norm spends far longer on its arguments than on this.
 def _length(vectors: Array) -> Array:
     return np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True))
-
-
-def _sinc(turns: Array) -> Array:
-    angle = np.maximum(np.pi * turns, 1e-20)  # which is never negative
-    return np.sin(angle) / angle
 
 
 def difference(T_from: Array, T_to: Array) -> Array:
