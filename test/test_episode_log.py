@@ -47,6 +47,13 @@ def test_on_a_robot_failures_are_classified_from_the_estimate(tmp_path):
     assert "0/3" in html and "33.3%" in html and "<script>" not in html
 
 
+def test_a_turned_box_is_classified_from_the_side_that_faces_the_robot():
+    trace, quarter = trace_of([0, 0.5, 0]), poses.from_rotvec((0, 0, np.pi / 2))
+    trace.truth.values = [T @ poses.pose(rotation=quarter.T) for T in trace.truth.values]
+    trace.R_object_front, trace.grasp = quarter, 2.5
+    assert EpisodeLog(BOX_0, Rig(), LABELS).add(trace, 3.0, "gave up").failure == "object drops"
+
+
 def test_an_endless_episode_takes_bounded_memory():
     track = Track()
     for stamp in np.arange(0, 7200, 0.1):

@@ -5,7 +5,8 @@ from scipy.spatial.transform import Rotation
 
 from grasp_ungraspable.core import description, grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.core.objects import BOX_0, Scan
+from grasp_ungraspable.core.resting import at_rest
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.shapes import generated_shapes
 
@@ -91,6 +92,24 @@ def test_grasps_go_round_the_box_without_a_jump():
     T = grasps.box_grasp(BOX_0.size, np.linspace(0, 4, 801))
     metres, radians = poses.distance(T[:-1], T[1:])
     assert metres.max() < 0.002 and radians.max() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_scan_that_is_askew_in_its_own_frame_rests_square(seed):
+    R = poses.from_rotvec(np.random.default_rng(seed).uniform(-0.18, 0.18, 3))
+    corners = BOX_0.hulls[0] @ R.T
+    rested, T_object_rest = at_rest(Scan("askew", corners, corners, (corners,)))
+    np.testing.assert_allclose(T_object_rest, poses.pose(rotation=R), atol=1e-9)
+    np.testing.assert_allclose(rested.hulls[0], BOX_0.hulls[0], atol=1e-9)
+
+
+def test_coming_to_rest_only_changes_the_frame_and_by_little():
+    for scan in generated_shapes(("tub", "pillow", "bag", "bottle"))[:24]:
+        rested, T = at_rest(scan)
+        np.testing.assert_allclose(poses.transform(T, rested.points), scan.points, atol=1e-12)
+        vertices = np.concatenate(rested.hulls)
+        np.testing.assert_allclose(vertices.min(axis=0), -vertices.max(axis=0), atol=1e-12)
+        assert poses.distance(T, np.eye(4))[1] < np.radians(29)
 
 
 def test_a_grasp_on_a_rounded_shape_is_thinner_than_the_shape():

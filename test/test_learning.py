@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,20 +11,23 @@ import numpy as np
 import pytest
 import torch
 
-from grasp_ungraspable import Box, Policy
+from grasp_ungraspable import Bin, Box, Policy, Rig
 from grasp_ungraspable.cli.main import main
+from grasp_ungraspable.control import observation, policy
 from grasp_ungraspable.control.selection import select
+from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import grasps
 from grasp_ungraspable.core.objects import BOX_0
-from grasp_ungraspable.learning import adr, presets
+from grasp_ungraspable.learning import adr, export, job, presets
 from grasp_ungraspable.learning.collector import Collector
 from grasp_ungraspable.learning.job import Job
 from grasp_ungraspable.learning.recipe import Learner
 from grasp_ungraspable.learning.replay import Replay, Rollout, to_rows
 from grasp_ungraspable.learning.sac import Sac
 from grasp_ungraspable.learning.training import Trainer
+from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.randomization import TABLE_3, Distribution
-from grasp_ungraspable.sim.task import Task
+from grasp_ungraspable.sim.task import HIDDEN_SIZE, Task
 
 TINY = (
     *("environments=8", "episode_seconds=4", "warm_up=32", "validation_episodes=2"),
@@ -57,11 +61,82 @@ def test_returns_look_ahead_and_stop_at_the_episodes_end(terminal):
 def test_sac_finds_the_best_action_of_a_bandit():
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    sac = Sac(Learner((32,), (32, 32), 5e-3, 5e-3, averaging=1), observed=1, hidden=0, actions=1)
-    state, action = rng.uniform(-1, 1, (2, 500, 128, 1))
-    reward = -30 * (action - state / 2) ** 2
+    sac = Sac(Learner((32,), (32, 32), 5e-3, 5e-3, averaging=1), Control(history=0), hidden=0)
+    cue, action = rng.uniform(-1, 1, (500, 128, 1)), rng.uniform(-1, 1, (500, 128, 3))
+    state, reward = cue * np.eye(sac.observed)[0], -30 * (action[..., :1] - cue / 2) ** 2
     sac.learn(np.concatenate([state, action, state, reward, 0 * reward], axis=2))
-    np.testing.assert_allclose(sac.exploit(np.array([[-0.8], [0.8]]))[:, 0], (-0.4, 0.4), atol=0.15)
+    best = sac.exploit(np.outer((-0.8, 0.8), np.eye(sac.observed)[0]))[:, 0]
+    np.testing.assert_allclose(best, (-0.4, 0.4), atol=0.15)
+
+
+def test_an_adaptive_actor_acts_on_what_only_its_older_history_shows(tmp_path):
+    torch.manual_seed(0)
+    rng, control = np.random.default_rng(0), Control(history=4)
+    rates = {"actor_rate": 5e-3, "critic_rate": 5e-3, "averaging": 1}
+    learner = Learner((32,), (32, 32), hidden_state=True, estimator_layers=(16,), **rates)
+    sac, layout = Sac(learner, control, hidden=1), observation.layout(control)
+    oldest = np.eye(sac.observed)[-1 - layout["grasp"] - layout["tcp_from_grasp"]]
+    hidden, action = rng.uniform(-1, 1, (600, 128, 1)), rng.uniform(-1, 1, (600, 128, 3))
+    state = np.concatenate([hidden * oldest, hidden], axis=2)
+    reward = -30 * (action[..., :1] - hidden / 2) ** 2
+    sac.learn(np.concatenate([state, action, state, reward, 0 * reward], axis=2))
+    seen = np.outer((-0.8, 0.8), oldest).astype(np.float32)
+    exported = policy.open_graph(export.to_graph(sac), "", {"observation": seen[:1]}, 3)
+    assert [given.name for given in exported.get_inputs()] == ["observation"]
+    (action,) = exported.run(["action"], {"observation": seen})
+    np.testing.assert_allclose(action, sac.exploit(seen), atol=1e-5)
+    np.testing.assert_allclose(action[:, 0], (-0.4, 0.4), atol=0.15)
+
+
+def test_adapting_begins_with_the_plain_policys_actions():
+    plain, preset = Policy.load("plain"), presets.resolve("default")
+    sac = Sac(preset.learner, preset.control, HIDDEN_SIZE)
+    export.start_from(sac, "plain")
+    tasks = [Task(4, control, Distribution()) for control in (plain.spec.control, preset.control)]
+    short, long = (task.reset(task.all) for task in tasks)
+    for _ in range(4):
+        action = plain.act(short)
+        np.testing.assert_allclose(sac.exploit(long), action, atol=1e-4)
+        short, long = (task.step(task.all, action).observation for task in tasks)
+
+
+def test_the_shipped_estimator_tells_heavy_motors_from_light_ones():
+    preset, ranges = presets.resolve("default"), {"motor_inertia": (0, 1)}
+    export.start_from(sac := Sac(preset.learner, preset.control, HIDDEN_SIZE), "default")
+    task = Task(48, preset.control, Distribution(ranges=ranges), scene.STICKING)
+    seen = task.reset(task.all)
+    for _ in range(5):
+        seen = task.step(task.all, sac.exploit(seen)).observation
+    estimate = sac.estimator(torch.from_numpy(seen))[:, -HIDDEN_SIZE:].numpy()
+    assert np.corrcoef(estimate[:, 5], task.conditions.armature[:, 0])[0, 1] > 0.9
+
+
+def test_emphases_narrow_whole_episodes_and_stay_within_the_ranges():
+    ranges = {"mass": (0.1, 0.3), "gap": (0, 0.1)}
+    heavy_and_near = {"mass": (0.29, 2), "gap": (0, 0), "yaw": (0.3, 0.3)}
+    drawn = Distribution(ranges=ranges, emphases=[heavy_and_near]).draw(
+        np.random.default_rng(0), 400
+    )
+    near = drawn.gap == 0
+    assert 0.4 < near.mean() < 0.6 and drawn.mass[near].min() >= 0.29 > drawn.mass[~near].min()
+    assert drawn.mass.max() <= 0.3 and not drawn.yaw.any()
+
+
+def test_a_users_object_and_bin_override_the_emphases():
+    rig = Rig(bin=Bin(wall_x=0.66))
+    made = job.make(presets.resolve("default"), 0, rig, "19x20x5cm", None, "")
+    drawn = made.distribution().draw(np.random.default_rng(0), 300)
+    assert np.mean(drawn.extent[:, 0] > 0.186) > 0.25 and np.mean(drawn.wall_x < 0.679) > 0.25
+
+
+def test_a_run_resumes_without_the_policy_that_it_started_from(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    flags = ["nominal", "--steps", "16", *TINY_FLAGS]
+    assert main(["train", *flags, "--out", str(first)]) == 0
+    assert main(["train", *flags, "--set", f"start_from={first}", "--out", str(second)]) == 0
+    shutil.rmtree(first)
+    assert main(["train", "--resume", "--steps", "32", "--out", str(second)]) == 0
+    assert summary(second)["steps"] == 32
 
 
 def test_forty_percent_of_the_papers_batches_have_goals_that_were_reached():
@@ -141,7 +216,7 @@ def test_the_same_seed_and_steps_give_the_same_policy_on_any_number_of_threads(t
     np.testing.assert_allclose(exported, trainer.sac.exploit(observations), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["paper", "spatial", "grasps", "default", "scans"])
+@pytest.mark.parametrize("name", ["paper", "spatial", "grasps", "plain", "default", "scans"])
 def test_each_preset_trains_into_a_policy_with_a_report(name, tmp_path):
     assert (
         main(
@@ -236,6 +311,9 @@ def test_every_suite_runs_as_many_episodes_as_asked(suite, tmp_path):
         ("train --object 15x20x9cm", "9.0 cm thick"),
         ("train --resume --out nowhere", "to resume from"),
         ("train nominal --set start_from=default", "layers"),
+        ("train nominal --set learner.estimator_layers=[8]", "needs hidden_state"),
+        ("train default --set emphases.mine.weight=[0,1]", "no parameter 'weight'"),
+        ("train scans --set shapes=[cube]", "shapes"),
         ("evaluate nominal --episodes -1", "--episodes"),
         ("evaluate easy", "no suite 'easy'"),
         ("evaluate nominal --policy nowhere", "'nowhere'"),

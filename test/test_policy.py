@@ -68,6 +68,17 @@ def test_sides_and_corners_are_grasped_as_requested(grasp):
     assert metres < 0.03 and radians < np.radians(10)
 
 
+def test_training_and_the_robot_get_the_same_targets_for_a_scan_that_rests_askew():
+    bag, scans = generated_shapes(("bag",))[0], Policy.load("scans")
+    task = Task(1, scans.spec.control, Distribution(shapes=(bag,)), scene.STICKING)
+    observation, pilot, episode = task.reset(ONE), task.pilot, scans.start(bag)
+    assert poses.distance(episode.T_object_front, np.eye(4))[1] > 0.05
+    for _ in range(4):
+        command = episode.step(pilot.joints[0], pilot.T_base_tcp[0], task.world.T_base_object[0])
+        observation = task.step(ONE, scans.act(observation)).observation
+        np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-5)
+
+
 def test_a_grasp_is_the_same_pose_described_from_its_own_side():
     rng = np.random.default_rng(0)
     size, numbers = rng.uniform(0.05, 0.3, (205, 3)), np.append(rng.uniform(0, 4, 200), range(5))
@@ -174,9 +185,10 @@ def test_what_cannot_be_grasped_is_refused_with_the_reason(default, arguments, c
         default.start(**arguments)
 
 
-def test_only_the_shipped_default_hands_scans_on(default, tmp_path, monkeypatch):
+def test_only_shipped_policies_hand_scans_on(default, tmp_path, monkeypatch):
     scan = generated_shapes()[0]
     assert default.for_shape(scan).name == "scans" and default.for_shape(BOX_0) is default
+    assert Policy.load("plain").for_shape(scan).name == "plain-scans"
     monkeypatch.chdir(tmp_path)
     mine = Policy.load(Path(shutil.copytree(policy.find(None), "default")))
     assert mine.for_shape(scan) is mine

@@ -28,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="grasp-ungraspable",
         description="Pick up a flat, wide object by pivoting it against a wall.",
@@ -46,7 +46,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
+        args = parse(sys.argv[1:] if argv is None else argv)
         return int(args.run(args) or 0)
     except (InputError, OSError) as error:
         print(f"grasp-ungraspable: {' '.join(str(error).splitlines())}", file=sys.stderr)

@@ -49,8 +49,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from grasp_ungraspable.core.rig import Rig
-    from grasp_ungraspable.perception import scans
-    from grasp_ungraspable.sim.tabletop import sets
 
     Rig.load(args.rig)
     if (args.item is None) != (args.action == "list"):
@@ -67,24 +65,36 @@ def run(args: argparse.Namespace) -> None:
 
         object_sets.run(args)
     elif args.action == "remove":
-        stored = [p for kind in (scans, sets) if (p := kind.stored_path(args.item)).is_file()]
-        if not stored:
-            raise InputError(f"there is no added object {args.item!r}")
-        if len(stored) > 1:
-            raise InputError(
-                f"{args.item!r} is an object and a set: delete {stored[0]} or {stored[1]}"
-            )
-        stored[0].unlink()
+        _remove(args.item)
     else:
-        for name in scans.stored_names():
-            try:
-                print(f"{name}: {_describe(scans.load_object(name))}")
-            except InputError as error:
-                print(f"{name}: {error}")
-        for name in sets.stored_names():
-            print(f"{name}: an imported set")
-        if not scans.stored_names() + sets.stored_names():
-            print("no objects yet: `grasp-ungraspable object add FILE` adds one")
+        _list()
+
+
+def _remove(name: str) -> None:
+    from grasp_ungraspable.perception import scans
+    from grasp_ungraspable.sim.tabletop import sets
+
+    stored = [path for kind in (scans, sets) if (path := kind.stored_path(name)).is_file()]
+    if not stored:
+        raise InputError(f"there is no added object {name!r}")
+    if len(stored) > 1:
+        raise InputError(f"{name!r} is an object and a set: delete {stored[0]} or {stored[1]}")
+    stored[0].unlink()
+
+
+def _list() -> None:
+    from grasp_ungraspable.perception import scans
+    from grasp_ungraspable.sim.tabletop import sets
+
+    for name in scans.stored_names():
+        try:
+            print(f"{name}: {_describe(scans.load_object(name))}")
+        except InputError as error:
+            print(f"{name}: {error}")
+    for name in sets.stored_names():
+        print(f"{name}: an imported set")
+    if not scans.stored_names() + sets.stored_names():
+        print("no objects yet: `grasp-ungraspable object add FILE` adds one")
 
 
 def _add(args: argparse.Namespace) -> None:
@@ -102,18 +112,18 @@ def _add(args: argparse.Namespace) -> None:
     stored.parent.mkdir(parents=True, exist_ok=True)
     files.write_atomically(stored, scans.to_bytes(scan))
 
-    picture = _picture(scan)
-    picture.savefig(folder / "object.png", dpi=100)
+    _picture(scan).savefig(picture := folder / "object.png", dpi=100)
     page = Page(f"Object {name}")
     page.paragraph(
         f"{_describe(scan)}; from {path}. "
         "If it lies wrongly, add it again with --replace, and --flip or --turn."
     )
-    page.figure(picture, "The tracking template, and the outlines of the twin's convex parts.")
+    caption = "The tracking template, and the outlines of the twin's convex parts."
+    page.image(picture.read_bytes(), "png", caption)
     page.write(folder)
     summary = {"name": name, "size": scan.size, "parts": len(scan.hulls), "file": str(stored)}
     files.write_json(folder / "summary.json", summary)
-    print(f"{name}: {_describe(scan)}\ncheck how it lies in {folder / 'object.png'}")
+    print(f"{name}: {_describe(scan)}\ncheck how it lies in {picture}")
     print(f"then use it as --object {name}")
 
 

@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "preset",
         nargs="?",
         metavar="PRESET",
-        help="nominal, adr, default, scans, grasps, spatial or paper, or none to fine-tune; "
+        help="nominal, adr, plain, default, plain-scans, scans, grasps, spatial or paper, "
+        "or none to fine-tune; "
         "or pick, faucet or peg, with -oracle, -dr, -dr-vision, -adr, -no-embedding or -no-vision "
         "for a baseline",
     )

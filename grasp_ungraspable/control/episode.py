@@ -59,7 +59,7 @@ class Episode:
         self._turnable = policy.spec.control.turning and isinstance(shape, Box)
         options = feasible(policy.spec, policy.name, shape, bin, grasp)
         # From here on the object is described from the side that is to face the robot.
-        shape, self._T_object_front = options[0].shape, options[0].T_object_front
+        shape, self.T_object_front = options[0].shape, options[0].T_object_front
         self._grasps = [option.number for option in options]
         self._candidates = (
             np.array([[option.T_front_grasp for option in options]]),
@@ -87,7 +87,7 @@ class Episode:
 
     @property
     def T_object_grasp(self) -> Array:
-        return self._T_object_front @ self._pilot.T_object_grasp[0]
+        return self.T_object_front @ self._pilot.T_object_grasp[0]
 
     @property
     def thickness(self) -> float:
@@ -106,7 +106,7 @@ class Episode:
         q = poses.checked_array("joints", joints, (7,))
         tcp = poses.checked_pose("T_base_tcp", T_base_tcp)
         item = None if T_base_object is None else poses.checked_pose("T_base_object", T_base_object)
-        item = None if item is None else item @ self._T_object_front
+        item = None if item is None else item @ self.T_object_front
         last = self._last or Command(tcp)
         if not (last.close_gripper or last.gave_up):
             self._last = last = self._decide(q, tcp, item, last.T_base_target)
@@ -172,7 +172,7 @@ class Episode:
 
     def _upright(self, T_base_object: Array) -> Array:
         """Of the poses that look alike, the one that a pivot from flat passes through."""
-        expected = _MID_PIVOT if self._started else _MID_PIVOT @ self._T_object_front[:3, :3]
+        expected = _MID_PIVOT if self._started else _MID_PIVOT @ self.T_object_front[:3, :3]
         if self._pilot.turning(_ROW)[0]:
             expected = self._pilot.T_base_object[0, :3, :3]
         options = T_base_object @ self._symmetries

@@ -19,7 +19,8 @@ from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
 
 VERSION = 1
-DEFAULT, SCANS = "default", "scans"
+DEFAULT = "default"
+_FOR_SCANS = {DEFAULT: "scans", "plain": "plain-scans"}
 
 
 def find(policy: str | Path | None) -> Path:
@@ -79,12 +80,12 @@ class Policy:
         return cls(settings.validate(Spec, data, path), graph, name)
 
     def for_shape(self, shape: Shape) -> "Policy":
-        """This policy, except that the shipped default hands a scan to the one made for scans."""
-        return self._scans if self.name == DEFAULT and isinstance(shape, Scan) else self
+        """This policy, except that those shipped for boxes hand a scan to one made for scans."""
+        return self._scans if self.name in _FOR_SCANS and isinstance(shape, Scan) else self
 
     @cached_property
     def _scans(self) -> "Policy":
-        return Policy.load(SCANS)
+        return Policy.load(_FOR_SCANS[self.name])
 
     def act(self, observations: Array) -> Array:
         """Actions in [-1, 1] for a batch of observations."""

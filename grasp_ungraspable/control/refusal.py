@@ -10,8 +10,9 @@ from grasp_ungraspable.control import turning
 from grasp_ungraspable.control.spec import Spec
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError, require_within
-from grasp_ungraspable.core.objects import Box, Shape
+from grasp_ungraspable.core.objects import Box, Scan, Shape
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.resting import at_rest
 from grasp_ungraspable.core.rig import Bin
 
 MAX_THICKNESS = panda.GRIPPER_WIDTH - 0.003
@@ -73,7 +74,9 @@ def feasible(
     asked = poses.checked_array("grasp", np.ravel(grasp), (np.size(grasp),)).tolist()
     require_within("the number of grasps", len(asked), 1, 1000)
     by_yaw: dict[float, list[Option]] = {}
-    reasons = []
+    reasons, T_object_rest = [], np.eye(4)
+    if spec.control.resting and isinstance(shape, Scan):
+        shape, T_object_rest = at_rest(shape)
     for number in asked:
         require_within("grasp", number, 0, 4)
         yaw, lying, front = 0.0, shape, number
@@ -84,7 +87,7 @@ def feasible(
         if reason := refusal(spec, bin, lying.size, front, thickness):
             reasons.append(f"once turned for grasp {number:g}, {reason}" if yaw else reason)
         else:
-            T_object_front = poses.pose(rotation=poses.from_rotvec((0, 0, yaw)))
+            T_object_front = T_object_rest @ poses.pose(rotation=poses.from_rotvec((0, 0, yaw)))
             option = Option(number, lying, T_object_front, T_front_grasp, thickness)
             by_yaw.setdefault(yaw, []).append(option)
     if not by_yaw:

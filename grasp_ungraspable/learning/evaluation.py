@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
 from grasp_ungraspable.control import failures
 from grasp_ungraspable.control.policy import Policy
@@ -85,7 +85,9 @@ def rate(tally: dict[str, Any]) -> str:
     successes, episodes = tally["successes"], tally["episodes"]
     if not episodes:
         return "no episodes"
-    low, high = binomtest(successes, episodes).proportion_ci()
+    failed = episodes - successes  # scipy.stats has this, and takes a second to import
+    low = betaincinv(successes, failed + 1, 0.025) if successes else 0.0
+    high = betaincinv(successes + 1, failed, 0.975) if failed else 1.0
     return (
         f"{successes}/{episodes} = {successes / episodes:.1%} ({low * 100:.1f} to {high * 100:.1f})"
     )

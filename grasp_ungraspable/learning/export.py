@@ -15,21 +15,24 @@ from grasp_ungraspable.learning.sac import Sac
 
 
 def to_graph(sac: Sac) -> bytes:
-    """ONNX from `observation` to `action`, and to its `value` on an average rig."""
-    hidden = sac.state_size - sac.observed
+    """ONNX from `observation` to `action`, and to its `value` on the estimated or a usual rig."""
     constants = {
         "zero": np.array([0]),
         "one": np.array([1]),
         "actions": np.array([sac.actions]),
-        "hidden": np.array([0, 0, 0, hidden]),
+        "hidden": np.array([0, 0, 0, sac.hidden]),
         "log_temperature": sac.log_temperature.detach().cpu().numpy(),
     }
 
     graph = Graph(constants)
     op, network = graph.op, graph.network
-    mean = op("Slice", network("actor", sac.averaged, "observation"), "zero", "actions", "one")
-    action = op("Tanh", mean, out="action")
-    taken = op("Concat", op("Pad", "observation", "hidden"), action, axis=1)
+    if sac.estimator:
+        features, estimate = sac.estimator.export(graph, "observation")
+        state = op("Concat", features, estimate, axis=1)
+    else:
+        features, state = "observation", op("Pad", "observation", "hidden")
+    mean = op("Slice", network("actor", sac.averaged, features), "zero", "actions", "one")
+    taken = op("Concat", state, op("Tanh", mean, out="action"), axis=1)
     op("Identity", network("critics", sac.targets, taken), out="value")
     return graph.to_bytes({"observation": sac.observed}, {"action": sac.actions, "value": 1})
 
@@ -40,10 +43,20 @@ def write_policy(folder: Path, graph: bytes, spec: settings.Settings) -> None:
 
 
 def start_from(sac: Sac, name: str) -> None:
-    """Give a learner the weights of a policy with the same observation and layers."""
+    """Give a learner the weights of a policy with the same observation and layers.
+
+    If only the learner has an estimator, it begins by acting as the policy does, ignoring that.
+    """
     policy.Policy.load(name)
     stored = onnx.load_from_string((policy.find(name) / "policy.onnx").read_bytes())
     weights = {t.name: torch.tensor(numpy_helper.to_array(t)) for t in stored.graph.initializer}
+    if sac.estimator and "kept" not in weights:
+        weights |= sac.estimator.state_dict(prefix="estimator.")
+        at = sac.features - sac.hidden
+        for key in ("actor.weight0", "critics.weight0"):
+            before, after = weights[key].tensor_split([at], dim=1)
+            unused = before.new_zeros(len(before), sac.hidden, before.shape[2])
+            weights[key] = torch.cat([before, unused, after], dim=1)
     for key in list(weights):
         weights[key.replace("actor.", "averaged.").replace("critics.", "targets.")] = weights[key]
     shapes = {key: value.shape for key, value in sac.state_dict().items()}

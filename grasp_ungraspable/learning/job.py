@@ -8,7 +8,8 @@ from grasp_ungraspable.control.refusal import too_thick
 from grasp_ungraspable.control.spec import PLACES, SIZES
 from grasp_ungraspable.core import grasps
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import BOX_0, Box
+from grasp_ungraspable.core.objects import BOX_0, Box, Scan
+from grasp_ungraspable.core.resting import at_rest
 from grasp_ungraspable.core.rig import Bin, Rig
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.learning.recipe import Preset
@@ -27,9 +28,13 @@ class Job(Settings):
     command: str = ""
 
     def distribution(self) -> Distribution:
-        extra = generated_shapes() if self.preset.ranges.get("shaped", (0, 0))[1] else ()
+        preset = self.preset
+        extra = generated_shapes(preset.shapes) if preset.ranges.get("shaped", (0, 0))[1] else ()
         shape = load_object(self.object) if self.object else BOX_0
-        return Distribution(self.rig, (shape,), self.preset.ranges, extra, self.preset.typical)
+        emphases = tuple(preset.emphases.values())
+        return Distribution(
+            self.rig, (shape,), preset.ranges, extra, preset.typical, emphases=emphases
+        )
 
     def trained_ranges(
         self, distribution: Distribution, ranges: Ranges
@@ -62,6 +67,8 @@ def make(
     ranges = dict(preset.ranges)
     if object:
         shape = load_object(object)
+        if preset.control.resting and isinstance(shape, Scan):
+            shape, _ = at_rest(shape)
         if reason := too_thick(grasps.DEFAULT_GRASP, grasps.locate(shape, grasps.DEFAULT_GRASP)[1]):
             raise InputError(f"cannot train for {shape.name}: {reason}")
         for name, edge, error in zip(
@@ -76,7 +83,12 @@ def make(
         for name in ranges.keys() & set(PLACES):
             ranges[name] = (getattr(rig.bin, name) - 0.02, getattr(rig.bin, name) + 0.02)
     growth = {name: steps for name, steps in preset.growth.items() if name in ranges}
-    return Job(replace(preset, ranges=ranges, growth=growth), seed, rig, object, minutes, command)
+    emphases = {
+        label: {k: ends for k, ends in narrow.items() if ranges.get(k) == preset.ranges.get(k)}
+        for label, narrow in preset.emphases.items()
+    }
+    centred = replace(preset, ranges=ranges, growth=growth, emphases=emphases)
+    return Job(centred, seed, rig, object, minutes, command)
 
 
 def extend(stored: Any, asked: Any, steps: int | None, minutes: float | None) -> Any:

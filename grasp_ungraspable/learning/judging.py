@@ -45,8 +45,8 @@ def run_batch(
     observations = task.reset(ids, conditions)
     closed, success, diverged, refused = np.zeros((4, len(ids)), bool)
     if spec:
-        jobs = zip(task.conditions[ids], pilot.thickness, strict=False)
-        refused[:] = [bool(refusal(spec, c, c.extent, c.grasp, thick)) for c, thick in jobs]
+        jobs = zip(task.conditions[ids], pilot.size, pilot.thickness, strict=False)
+        refused[:] = [bool(refusal(spec, c, size, c.grasp, thick)) for c, size, thick in jobs]
     steps = np.zeros(len(ids), int)
     trail = [(pilot.T_base_tcp.copy(), task.T_base_object.copy(), np.zeros_like(pilot.verdict))]
     for index in range(round(seconds / task.control.period)):

@@ -9,6 +9,7 @@ from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import settings
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.settings import Settings
+from grasp_ungraspable.learning import situations
 from grasp_ungraspable.learning.recipe import Learner, Preset
 from grasp_ungraspable.sim.randomization import TABLE_3
 from grasp_ungraspable.sim.reward import Reward
@@ -16,104 +17,12 @@ from grasp_ungraspable.sim.reward import Reward
 T = TypeVar("T", bound=Settings)
 
 
-_TABLE_3_GROWTH = {
-    "size_x": (0.15, 0.01, 0.01),
-    "size_z": (0.05, 0.01, 0.01),
-    "bin_friction": (0.3, 0.1, 0.1),
-    "finger_friction": (3, 1, 0),
-    "density": (86, 43, 86),
-    "translation_scale": (1, 1 / 6, 0),
-    "rotation_scale": (1, 0.25, 0),
-    "gap": (0, 0, 0.01),
-    "wall_x": (0.725, 0.01, 0.01),
-    "floor_z": (0.065, 0.01, 0.01),
-}
 _PAPER_CONTROL = Control(
     "planar", 0.5, 0.03, 0.2, carry=0, history=0, home="paper", stall_seconds=0
 )
 
-# Enough variation that a policy for one box cannot lean on the quirks of the fast physics.
-_JITTER = {
-    "bin_friction": (0.25, 0.36),
-    "finger_friction": (2.3, 3.7),
-    "friction_scale": (0.75, 1.3),
-    "contact_hardness": (0.97, 0.999),
-    "position_bias": (0, 0.002),
-}
-# What differs between real rigs and objects.
-_ANY_RIG = {
-    "size_x": (0.13, 0.18),
-    "size_y": (0.13, 0.31),
-    "size_z": (0.03, 0.077),
-    "mass": (0.04, 0.42),
-    "mass_offset": (0, 0.2),
-    "floor_friction": (0.1, 0.7),
-    "wall_friction": (0.1, 0.72),
-    "finger_friction": (1.4, 3),
-    "contact_time": (0.016, 0.03),
-    "contact_hardness": (0.96, 0.999),
-    "wall_x": (0.62, 0.76),
-    "floor_z": (0.03, 0.12),
-    "wall_height": (0.08, 0.16),
-    "gap": (0, 0.125),
-    "side": (-0.085, 0.085),
-    "yaw": (-0.55, 0.55),
-    "scattered": (0, 0.5),
-    "translation_scale": (0.65, 1),
-    "rotation_scale": (0.5, 1),
-    "friction_scale": (0.4, 2.15),
-    "damping": (0, 1.5),
-    "motor_inertia": (0, 1.05),
-    "joint_spread": (0, 0.25),
-    "delay": (0, 0.25),
-    "position_noise": (0, 0.002),
-    "rotation_noise": (0, 0.01),
-    "position_bias": (0, 0.0045),
-    "rotation_bias": (0, 0.025),
-    "bin_error": (0, 0.008),
-    "dropped_frames": (0, 0.04),
-    "shoves": (0, 0.01),
-}
-_TYPICAL = {
-    "size_x": 0.153,
-    "mass": 0.09,
-    "mass_offset": 0,
-    "floor_friction": 0.4,
-    "finger_friction": 2.5,
-    "wall_x": 0.725,
-    "floor_z": 0.065,
-    "wall_height": 0.107,
-    "translation_scale": 1,
-    "rotation_scale": 1,
-    "joint_spread": 0,
-    "bin_error": 0,
-}
-_BOXES_ONLY = ("floor_friction", "wall_friction", "shoves")
-_GENTLER = {  # for other shapes, most of which leave the fingers a few millimetres
-    "shaped": (0.92, 0.92),
-    "mass": (0.04, 0.3),
-    "mass_offset": (0, 0.1),
-    "bin_friction": (0.2, 0.7),
-    "finger_friction": (2, 3.2),
-    "scattered": (0, 0.1),
-    "translation_scale": (0.85, 1),
-    "rotation_scale": (0.8, 1),
-    "friction_scale": (0.6, 1.7),
-    "damping": (0, 0.8),
-    "motor_inertia": (0, 0.45),
-    "delay": (0, 0.15),
-    "position_noise": (0, 0.001),
-    "position_bias": (0, 0.003),
-}
-# Where the ranges start. The others are whole from the first step.
-_EASY = {
-    **_TYPICAL,
-    "scattered": 0,
-    "position_bias": 0,
-}
-
 PRESETS = {
-    "default": Preset(
+    "plain": Preset(
         steps=448_000,
         physics="sticking",
         push_low=True,
@@ -121,7 +30,7 @@ PRESETS = {
         episode_seconds=20,
         guided_steps=30_000,
         widened_by=60_000,
-        growth={name: (start, 0, 0) for name, start in _EASY.items()},
+        growth={name: (start, 0, 0) for name, start in situations.EASY.items()},
         validate_every=64_000,
         checkpoint_seconds=180,
         validation_episodes=256,
@@ -141,16 +50,16 @@ PRESETS = {
             hidden_state=True,
             capacity=400_000,
         ),
-        ranges=_ANY_RIG,
-        typical=_TYPICAL,
+        ranges=situations.ANY_RIG,
+        typical=situations.TYPICAL,
     ),
-    "nominal": Preset(confirming_episodes=32, patience=2, ranges=_JITTER),
+    "nominal": Preset(confirming_episodes=32, patience=2, ranges=situations.JITTER),
     "adr": Preset(
         steps=450_000,
         validate_every=19_200,
         validation_episodes=128,
         ranges=dict(TABLE_3),
-        growth=_TABLE_3_GROWTH,
+        growth=situations.TABLE_3_GROWTH,
     ),
     "grasps": Preset(
         steps=128_000,
@@ -163,7 +72,7 @@ PRESETS = {
         reward=Reward(impact=0.25),
         learner=Learner(final_rate=0.2),
         ranges={
-            **_JITTER,
+            **situations.JITTER,
             "grasp": (1, 2),
             "size_x": (0.14, 0.21),
             "size_y": (0.14, 0.21),
@@ -215,12 +124,12 @@ PRESETS = {
         ),
         reward=Reward(tilt=0, hook=0, gap=0, impact=0, held=0, breach=0, grasped=0, missed=0),
         ranges=dict(TABLE_3),
-        growth=_TABLE_3_GROWTH,
+        growth=situations.TABLE_3_GROWTH,
     ),
 }
 # One network for boxes and other shapes learned both several times more slowly than two.
-PRESETS["scans"] = replace(
-    PRESETS["default"],
+PRESETS["plain-scans"] = replace(
+    PRESETS["plain"],
     repeat_failures=0,
     episode_seconds=18,
     guided_steps=25_000,
@@ -228,26 +137,61 @@ PRESETS["scans"] = replace(
     growth={},
     widened_by=0,
     validation_episodes=192,
-    ranges={
-        **{name: ends for name, ends in _ANY_RIG.items() if name not in _BOXES_ONLY},
-        **_GENTLER,
-    },
-    typical={**_TYPICAL, "friction_scale": 1, "position_bias": 0, "rotation_bias": 0},
+    ranges=situations.ANY_SHAPE,
+    typical={**situations.TYPICAL, "friction_scale": 1, "position_bias": 0, "rotation_bias": 0},
 )
-PRESETS |= {
-    name: replace(
-        PRESETS[shipped],
-        steps=100_000,
+
+
+def _after(shipped: str, learner: Mapping[str, Any], **changes: Any) -> Preset:
+    """A preset that carries on from a shipped policy, without its scripts and curriculum."""
+    first = PRESETS[shipped]
+    return replace(
+        first,
+        start_from=shipped,
         warm_up=10_000,
         guided_steps=0,
         helped_steps=0,
+        growth={},
+        widened_by=0,
+        learner=replace(first.learner, **learner),
+        **changes,
+    )
+
+
+_ADAPTING = {
+    "estimator_layers": (128, 128),
+    "actor_rate": 7e-4,
+    "critic_rate": 1e-3,
+    "discount": 0.96,
+}
+PRESETS["default"] = _after(
+    "plain",
+    _ADAPTING,
+    steps=640_000,
+    validation_episodes=384,
+    repeat_failures=0.45,
+    control=replace(PRESETS["plain"].control, history=8, resting=True),
+    reward=Reward(impact=0.3),
+    emphases=situations.BOX_EMPHASES,
+)
+PRESETS["scans"] = _after(
+    "plain-scans",
+    _ADAPTING,
+    steps=576_000,
+    validation_episodes=320,
+    control=PRESETS["default"].control,
+    shapes=("tub", "bag", "bottle", "tub", "bag", "bottle", "tub", "bag", "bottle", "pillow"),
+    emphases=situations.SCAN_EMPHASES,
+)
+PRESETS |= {
+    name: _after(
+        shipped,
+        {"actor_rate": 3e-4, "critic_rate": 5e-4, "averaging": 500},
+        steps=100_000,
         validate_every=12_800,
         validation_episodes=128,
         patience=2,
-        growth={},
-        widened_by=0,
-        start_from=shipped,
-        learner=replace(PRESETS[shipped].learner, actor_rate=3e-4, critic_rate=5e-4, averaging=500),
+        emphases={},
     )
     for name, shipped in (("finetune", "default"), ("finetune-scan", "scans"))
 }

@@ -8,6 +8,7 @@ from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.settings import Settings
 from grasp_ungraspable.sim.randomization import check_ranges
 from grasp_ungraspable.sim.reward import Reward
+from grasp_ungraspable.sim.shapes import Kind
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Learner(Settings):
     entropy: float = -1.0  # for each action axis
     hindsight: float = 0.0  # the share of each batch with a relabelled grasp
     hidden_state: bool = False  # critics see the true mass, frictions and pose error
+    estimator_layers: tuple[int, ...] = ()  # if any, the actor is given an estimate of those
     capacity: int = 400_000
     device: Literal["cpu", "cuda"] = "cpu"
 
     def __post_init__(self) -> None:
-        for width in (*self.actor_layers, *self.critic_layers):
+        for width in (*self.actor_layers, *self.critic_layers, *self.estimator_layers):
             require_within("a layer's width", width, 1, 4096)
         for name in ("actor_rate", "critic_rate", "final_rate", "target_rate", "temperature"):
             require_within(name, getattr(self, name), 1e-7, 1)
@@ -45,6 +47,8 @@ class Learner(Settings):
         require_within("updates_per_step", self.updates_per_step, 0.001, 20)
         require_within("hindsight", self.hindsight, 0, 0.95)
         require_within("capacity", self.capacity, 1000, 20_000_000)
+        if self.estimator_layers and not self.hidden_state:
+            raise InputError("estimator_layers needs hidden_state, which is what it estimates")
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Preset(Settings):
     reward: Reward = field(default_factory=Reward)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     typical: dict[str, float] = field(default_factory=dict)  # most draws fall near these values
+    # Situations to practise, by name. Each draws some parameters from narrower ranges, and is
+    # as likely as the whole of `ranges`.
+    emphases: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)
+    shapes: tuple[Kind, ...] = ("tub", "pillow")  # the generated ones, for `ranges.shaped`
     # Parameters that start at one value and grow by ADR: the start, the step down and the step up.
     growth: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     widened_by: int = 0  # if set, they also grow steadily from `guided_steps` to this step
@@ -89,7 +97,11 @@ class Preset(Settings):
         require_within("patience", self.patience, 0, 1e6)
         if self.widened_by:
             require_within("widened_by", self.widened_by, self.guided_steps + 1, 1e10)
-        check_ranges(self.ranges)
+        require_within("the number of shapes", len(self.shapes), 1, 20)
+        if self.learner.estimator_layers and not self.control.history:
+            raise InputError("learner.estimator_layers needs a control.history to estimate from")
+        for ranges in (self.ranges, *self.emphases.values()):
+            check_ranges(ranges)
         for name in self.growth.keys() - self.ranges.keys():
             raise InputError(f"growth.{name} needs ranges.{name} to grow to")
         check_ranges({name: (value, value) for name, value in self.typical.items()})

@@ -29,7 +29,7 @@ _VALIDATION_SECONDS = 30.0
 class Trainer:
     """Trains into a folder, which holds the best policy so far from the first validation on."""
 
-    def __init__(self, job: Job, folder: Path, threads: int) -> None:
+    def __init__(self, job: Job, folder: Path, threads: int, resuming: bool = False) -> None:
         preset, learner = job.preset, job.preset.learner
         if learner.device == "cuda" and not torch.cuda.is_available():
             raise InputError("learner.device is cuda, but torch finds no CUDA device")
@@ -49,12 +49,12 @@ class Trainer:
         )
         self._rng = np.random.default_rng(self._seeds("replay"))
         self._collector = collector = self._new_collector()
-        self.sac = Sac(learner, collector.observed, collector.hidden, preset.control.action_size)
+        self.sac = Sac(learner, preset.control, collector.hidden)
         width = 2 * self.sac.state_size + self.sac.actions + 2
         self._replay = Replay(learner.capacity, width, learner.hindsight)
         self._recent: deque[bool] = deque(maxlen=500)
         self._losses: dict[str, float] = {}
-        if preset.start_from:
+        if preset.start_from and not resuming:
             export.start_from(self.sac, preset.start_from)
 
     def run(
@@ -170,7 +170,7 @@ class Trainer:
     def restore(cls, state: Mapping[str, Any], folder: Path, threads: int) -> "Trainer":
         """Carry on from a checkpoint. The episodes that were under way start afresh."""
         job = settings.validate(Job, state["job"], folder / checkpoints.NAME)
-        trainer = cls(job, folder, threads)
+        trainer = cls(job, folder, threads, resuming=True)
         trainer.progress = Progress(**state["progress"])
         trainer.sac.load_state_dict(state["networks"])
         for name, optimizer in trainer.sac.optimizers.items():

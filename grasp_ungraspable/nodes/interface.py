@@ -45,6 +45,7 @@ TRUE_POSE = Topic("twin/true_pose", _POSE)  # for scoring and display alone
 ARM_STATUS = Topic("arm/status", _STATUS)
 CAMERA_STATUS = Topic("camera/status", _STATUS)
 POLICY_STATUS = Topic("policy/status", _STATUS)
+FRONT = ("front_x", "front_y", "front_z")  # its keys for the episode's T_object_front, as a rotvec
 CONTROLLER_STATUS = Topic("controller/status", _STATUS)
 TRIAL_STATUS = Topic("trial/status", _STATUS)
 DIAGNOSTICS = Topic("diagnostics", _STATUS, depth=50)  # each status, on change and once a second

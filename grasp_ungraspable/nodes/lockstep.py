@@ -20,6 +20,7 @@ from grasp_ungraspable.nodes.waiting import run_ready
 
 TICK = 0.1
 _QUIET = ["--ros-args", "--disable-external-lib-logs", "--log-level", "warn"]
+_QUIET += ["--log-level", "rmw_fastrtps_shared_cpp:=error"]  # Kilted's, of the profile's older name
 
 
 class Lockstep:

@@ -80,6 +80,7 @@ class PolicyNode(GraphNode):
         level, text = messages.OK, self._reason or ("stepping" if self._number else "ready")
         if self.now() < self._corrupt_until:
             level, text = messages.ERROR, self._corruption
+        front = poses.to_rotvec(self._episode.T_object_front[:3, :3]).tolist()
         self.report(
             level,
             text,
@@ -91,4 +92,5 @@ class PolicyNode(GraphNode):
             decision=self._decision,
             grasp=self._episode.grasp,
             verdict=int(self._episode.verdict),
+            **dict(zip(interface.FRONT, front, strict=True)),
         )

@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from grasp_ungraspable.control.interlock import STOP_REQUEST
 from grasp_ungraspable.control.senses import ArmSample, Status
-from grasp_ungraspable.core import objects
+from grasp_ungraspable.core import objects, poses
 from grasp_ungraspable.nodes import feeds, interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters, call
 from grasp_ungraspable.nodes.job import ObjectOptions
@@ -95,6 +97,8 @@ class TrialNode(GraphNode):
         if self._trace and steps >= 1 and verdict >= 0 and grasp >= 0:
             self._trace.steps.setdefault(int(steps), (status.stamp, int(verdict)))
             self._trace.grasp = grasp
+            if np.isfinite(front := [status.number(key) for key in interface.FRONT]).all():
+                self._trace.R_object_front = poses.from_rotvec(front)
 
     def _take_controller(self, message: Any) -> None:
         status = messages.read_status(message)

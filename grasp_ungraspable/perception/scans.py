@@ -13,6 +13,7 @@ from grasp_ungraspable.core.objects import Scan, Shape
 
 VERSION = 1
 SUFFIX = ".npz"
+_DENSE = 150_000
 _NAME = re.compile(r"[^\W\d][\w-]{0,63}")
 
 
@@ -47,6 +48,8 @@ def from_file(
     from grasp_ungraspable.perception import scan_files, surfaces
 
     points = scan_files.read_points(path, unit)
+    if len(points) > _DENSE:  # the template keeps a tenth of even these
+        points = points[surfaces.thin(points, np.ptp(points, axis=0).max() / 200)]
     points = points - points.mean(axis=0)
     axes = surfaces.lying_axes(points) * ((1, -1, -1) if flip else 1)
     points = points @ axes @ poses.from_rotvec((0, 0, turn)).T

@@ -1,7 +1,7 @@
 """The record of a run of episodes: a line for each, and the whole motion of a few."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,7 @@ class Trace:
     truth: Track = field(default_factory=Track)
     steps: dict[int, tuple[float, int]] = field(default_factory=dict)  # the stamp and the verdict
     grasp: float = grasps.DEFAULT_GRASP
+    R_object_front: Array = field(default_factory=lambda: np.eye(3))  # as it lies for the pivot
     lift_ended: bool = False  # the arm went through the whole lift, whatever it then held
 
     @property
@@ -116,7 +117,7 @@ class EpisodeLog:
             "successes": self.successes,
             "failures": {name: self.failures[name] for name in failures.CLASSES},
             **self.settings,
-            "results": [asdict(result) for result in self.results],
+            "results": [vars(result) for result in self.results],
         }
         files.write_json(folder / "summary.json", summary)
 
@@ -127,6 +128,7 @@ class EpisodeLog:
         stamps = (*stamps, trace.arm.stamps[-1])
         arm: list[ArmSample] = trace.arm.at(stamps)
         T_base_tcp: Array = np.array([sample.T_base_tcp for sample in arm])
-        T_object_grasp, _ = grasps.locate(self.shape, trace.grasp)
-        T_base_object = np.array(trace.object.at(stamps))
-        return failures.classify(T_base_tcp, T_base_object, T_object_grasp, np.array(verdicts))
+        T_object_front = poses.pose(rotation=trace.R_object_front)
+        T_front_grasp = poses.inverse(T_object_front) @ grasps.locate(self.shape, trace.grasp)[0]
+        T_base_front = np.array(trace.object.at(stamps)) @ T_object_front
+        return failures.classify(T_base_tcp, T_base_front, T_front_grasp, np.array(verdicts))

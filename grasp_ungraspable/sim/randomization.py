@@ -78,7 +78,8 @@ class Distribution:
 
     A share `shaped` of the episodes take one of `extra_shapes` instead. Most draws of a
     parameter in `typical` fall near that value: drawn uniformly, thirty parameters would make
-    nearly every episode hard in several ways at once, and many impossible.
+    nearly every episode hard in several ways at once, and many impossible. An
+    episode is as likely to be drawn from each of the `emphases` as from the whole of `ranges`.
     """
 
     rig: Rig = field(default_factory=Rig)
@@ -87,6 +88,7 @@ class Distribution:
     extra_shapes: Sequence[Scan] = ()
     typical: Mapping[str, float] = field(default_factory=dict)
     noise_axes: tuple[float, ...] = (1, 1, 1, 1, 1, 1)  # which of a pose's six get its noise
+    emphases: Sequence[Ranges] = ()
 
     @property
     def scans(self) -> list[Scan]:
@@ -105,6 +107,12 @@ class Distribution:
             values[name] = centre + (values[name] - centre) * np.where(
                 rng.random(n) < 0.35, 1, 0.35
             )
+        if self.emphases:
+            chosen = rng.integers(len(self.emphases) + 1, size=n)
+            for index, emphasis in enumerate(self.emphases):
+                for name in sorted(values.keys() & emphasis.keys()):
+                    narrow = rng.uniform(*np.clip(emphasis[name], *ranges[name]), n)
+                    values[name] = np.where(chosen == index, narrow, values[name])
         return values
 
     def realize(self, rng: np.random.Generator, n: int, values: Mapping[str, Array]) -> Conditions:

@@ -1,6 +1,7 @@
-"""Generated objects, so that policies meet more than boxes: tubs, pillows and bottles."""
+"""Generated objects, so that policies meet more than boxes: tubs, pillows, bags and bottles."""
 
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -10,15 +11,17 @@ from grasp_ungraspable.core import grasps, poses
 from grasp_ungraspable.core.objects import Scan
 from grasp_ungraspable.core.poses import Array
 
+Kind = Literal["tub", "pillow", "bag", "bottle"]
 _SIDES = 24
 
 
 @cache
-def generated_shapes(count: int = 160) -> tuple[Scan, ...]:
-    """Always the same shapes, each thin enough at the default grasp."""
+def generated_shapes(kinds: tuple[Kind, ...] = ("tub", "pillow")) -> tuple[Scan, ...]:
+    """Always the same shapes, of these kinds in turn, each thin enough at the default grasp."""
     rng, shapes = np.random.default_rng(0), list[Scan]()
-    while len(shapes) < count:
-        parts = _tub(rng) if len(shapes) % 2 == 0 else _pillow(rng)
+    makers = {"tub": _tub, "pillow": _pillow, "bag": _bag, "bottle": _bottle}
+    while len(shapes) < max(160, 40 * len(kinds)):
+        parts = makers[kinds[len(shapes) % len(kinds)]](rng)
         shape = _solid(f"generated-{len(shapes)}", parts, rng)
         if grasps.locate(shape, grasps.DEFAULT_GRASP)[1] <= MAX_THICKNESS:
             shapes.append(shape)
@@ -55,6 +58,31 @@ def _pillow(rng: np.random.Generator) -> list[Array]:
     size = rng.uniform(0.14, 0.175), rng.uniform(0.13, 0.3), height
     lean = poses.from_rotvec(rng.uniform(-1, 1, 3) * (0.025 / size[1], 0.05, 0))  # as in a scan
     return [rings.reshape(-1, 3) * size / np.ptp(rings, axis=(0, 1)) @ lean]
+
+
+def _bag(rng: np.random.Generator) -> list[Array]:
+    """A stuffed box: lumpy, bulging, and thinner towards one side."""
+    inset, waist = rng.uniform(0.86, 1, 2), rng.uniform(0.3, 0.75)
+    scales, heights = np.array([inset[0], 1, 1, inset[1]]), np.array([-1, -waist, waist, 1])
+    points = _rings(rng, rng.uniform(0.05, 0.3), scales, heights).reshape(-1, 3)
+    x, y, _ = points.T * rng.choice([-1, 1], (3, 1))
+    points[:, 2] *= 1 - rng.uniform(0, 0.35) * np.maximum(y, 0) ** 2 - rng.uniform(0, 0.1) * x**2
+    size = rng.uniform(0.14, 0.17), rng.uniform(0.12, 0.2), rng.uniform(0.048, 0.068)
+    points = points * size / np.ptp(points, axis=0) + rng.uniform(-0.0025, 0.0025, points.shape)
+    return [points @ poses.from_rotvec(rng.uniform(-1, 1, 3) * (0.18, 0.05, 0.18))]
+
+
+def _bottle(rng: np.random.Generator) -> list[Array]:
+    """A flask on its side, with an oval section, that narrows from its base to its neck."""
+    along = np.array([-1, -0.6, -0.1, 0.75, 1])
+    rings = _rings(rng, rng.uniform(0.55, 1.1), np.ones(len(along)), along)[:, ::2]
+    to_neck = np.maximum(0.75 - along[:, None], 0) / 1.75
+    narrowing = rng.uniform(0.3, 0.8) * to_neck ** rng.uniform(1.8, 3.5)
+    x = rings[..., 0] * (1 - narrowing) + narrowing * rng.uniform(-0.5, 0.5)
+    z = rings[..., 1] * (1 - rng.uniform(0.15, 0.55) * to_neck)
+    points = np.dstack([x, rings[..., 2] * rng.choice([-1, 1]), z]).reshape(-1, 3)
+    size = rng.uniform(0.145, 0.172), rng.uniform(0.22, 0.3), rng.uniform(0.065, 0.094)
+    return [points * size / np.ptp(points, axis=0) + rng.uniform(-0.001, 0.001, points.shape)]
 
 
 def _solid(name: str, parts: list[Array], rng: np.random.Generator) -> Scan:

@@ -11,6 +11,7 @@ from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.resting import at_rest
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.conditions import BOX, Conditions
 from grasp_ungraspable.sim.randomization import Distribution
@@ -57,6 +58,10 @@ class Task:
         self.world = World(n, physics, distribution.scans, threads)
         self.pilot = Pilot(control, n, distribution.rig.robot)
         self.distribution = distribution
+        # The pilot, the reward and the truth below all take a scan as its control describes it.
+        described = [at_rest(s) if control.resting else (s, np.eye(4)) for s in distribution.scans]
+        self._scans = [scan for scan, _ in described]
+        self._T_own_object = np.stack([*(T for _, T in described), np.eye(4)])  # by `scan`
         self.conditions = distribution.draw(self.rng, n)
         self.T_base_object, self.T_object_tcp = np.tile(np.eye(4), (2, n, 1, 1))  # the truth
         self.peak_force, self.joint_room, self.wall_room, self._impact = np.zeros((4, n))
@@ -74,9 +79,9 @@ class Task:
         measured.wall_x += c.bin_error[:, 0]
         measured.floor_z += c.bin_error[:, 1]
         scales = np.column_stack([c.translation_scale, c.rotation_scale]) * c.action_scale[:, None]
-        self.pilot.start(
-            ids, measured, self.world.outlines(c), T_object_grasp, thickness, scales, boxes
-        )
+        T_object_own = poses.inverse(self._T_own_object[c.scan])
+        outlines = poses.transform(T_object_own, self.world.outlines(c))
+        self.pilot.start(ids, measured, outlines, T_object_grasp, thickness, scales, boxes)
         home = home_joints(self.pilot.T_base_home[ids])
         self.world.reset(ids, c, home + self.rng.normal(size=home.shape) * c.home_noise[:, None])
         self.peak_force[ids], self.joint_room[ids], self.wall_room[ids] = 0, np.inf, np.inf
@@ -87,9 +92,7 @@ class Task:
         T_object_grasp = grasps.box_grasp(conditions.extent, grasp)
         thickness = conditions.extent[:, 2].copy()
         for i in np.flatnonzero(conditions.scan != BOX):
-            T_object_grasp[i], thickness[i] = _locate(
-                self.world.scans[conditions.scan[i]], grasp[i]
-            )
+            T_object_grasp[i], thickness[i] = _locate(self._scans[conditions.scan[i]], grasp[i])
         return T_object_grasp, thickness
 
     def step(self, ids: Array, action: Array) -> Step:
@@ -107,9 +110,10 @@ class Task:
         breach = (guards.joint_room(joints, pilot.robot).min(axis=1) < 0.04) | (
             guards.wall_room(panda.frames(joints)).min(axis=1) < 0.004
         )
-        gap = np.maximum(c.wall_x - T_base_object[:, 0, 3] - c.extent[:, 0] / 2 - 0.01, 0)
+        length, _, height = pilot.size[ids].T
+        gap = np.maximum(c.wall_x - T_base_object[:, 0, 3] - length / 2 - 0.01, 0)
         tilt = np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
-        overbalance = tilt - np.arctan2(c.extent[:, 0], c.extent[:, 2])
+        overbalance = tilt - np.arctan2(length, height)
         lower_tip = poses.transform(poses.inverse(grasp) @ T_object_tcp, FINGERTIPS)[:, 1, 1]
         toppled = ~closed & (T_base_object[:, 2, 2] < np.cos(_TOPPLED))
         reward = (
@@ -183,7 +187,8 @@ class Task:
 
     def _measure(self, ids: Array, seen: Array) -> Array:
         c, joints = self.conditions[ids], self.world.joints[ids]
-        T_base_tcp, T_base_object = panda.tcp_pose(joints), self.world.T_base_object[ids]
+        T_base_tcp = panda.tcp_pose(joints)
+        T_base_object = self.world.T_base_object[ids] @ self._T_own_object[c.scan]
         self.T_base_object[ids] = T_base_object
         self.T_object_tcp[ids] = poses.inverse(T_base_object) @ T_base_tcp
         noise = self.rng.normal(size=(len(ids), 6)) * np.hstack(
