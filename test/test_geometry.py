@@ -104,7 +104,7 @@ def test_a_scan_that_is_askew_in_its_own_frame_rests_square(seed):
 
 
 def test_coming_to_rest_only_changes_the_frame_and_by_little():
-    for scan in generated_shapes(("tub", "pillow", "bag", "bottle"))[:24]:
+    for scan in generated_shapes(("tub", "pillow", "bag", "bottle"))[::7]:
         rested, T = at_rest(scan)
         np.testing.assert_allclose(poses.transform(T, rested.points), scan.points, atol=1e-12)
         vertices = np.concatenate(rested.hulls)

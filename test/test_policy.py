@@ -12,7 +12,7 @@ from grasp_ungraspable.control import failures, policy, turning
 from grasp_ungraspable.control.guards import Verdict
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError
-from grasp_ungraspable.core.objects import BOX_0
+from grasp_ungraspable.core.objects import BOX_0, Scan
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.randomization import Distribution
 from grasp_ungraspable.sim.shapes import generated_shapes
@@ -77,6 +77,22 @@ def test_training_and_the_robot_get_the_same_targets_for_a_scan_that_rests_askew
         command = episode.step(pilot.joints[0], pilot.T_base_tcp[0], task.world.T_base_object[0])
         observation = task.step(ONE, scans.act(observation)).observation
         np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-5)
+
+
+def test_a_round_object_gets_the_same_targets_however_it_is_spun():
+    rings = [
+        poses.from_rotvec((0, 0, a)) @ (0.075, 0, z)
+        for a in np.arange(0, 6.28, 0.2)
+        for z in (-0.03, 0.03)
+    ]
+    tub, targets = Scan("tub", *[np.array(rings)] * 2, (np.array(rings),)), []
+    for spin in (0, 0.3, 2, -3):
+        episode = Policy.load().start(tub)
+        T_base_tub = poses.pose((0.65, 0, 0.095), poses.from_rotvec((0, 0, spin)))
+        command = episode.step(episode.home, panda.tcp_pose(episode.home), T_base_tub)
+        assert not command.gave_up
+        targets.append(command.T_base_target)
+    np.testing.assert_allclose(targets, [targets[0]] * 4, atol=1e-4)
 
 
 def test_a_grasp_is_the_same_pose_described_from_its_own_side():

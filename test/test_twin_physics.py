@@ -121,7 +121,7 @@ def test_each_row_has_its_own_shape_and_bin_and_rests_on_its_floor():
         "floor_z": (0.03, 0.12),
         "yaw": (-0.5, 0.5),
     }
-    task = Task(16, Control(), Distribution(ranges=ranges, extra_shapes=generated_shapes()[:6:2]))
+    task = Task(16, Control(), Distribution(ranges=ranges, extra_shapes=generated_shapes()[:3]))
     for _ in range(2):  # the second reset swaps shapes within the rows
         task.reset(task.all)
         task.world.advance(1)

@@ -17,6 +17,7 @@ from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.objects import Box, Scan, Shape
 from grasp_ungraspable.core.poses import Array
+from grasp_ungraspable.core.resting import is_round, without_spin
 from grasp_ungraspable.core.rig import Bin, Rig
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Episode:
         )
         self._policy, self._bin, self._selection, self._reselect = policy, bin, selection, reselect
         self._outline, self._symmetries = np.concatenate(shape.hulls), _symmetries(shape)
+        self._round = policy.spec.control.resting and is_round(self._outline)
         self._pilot = pilot = Pilot(policy.spec.control, 1, rig.robot)
         T_object_grasps, thickness = self._candidates
         scales = np.full(2, rig.arm.action_scale)
@@ -172,6 +174,8 @@ class Episode:
 
     def _upright(self, T_base_object: Array) -> Array:
         """Of the poses that look alike, the one that a pivot from flat passes through."""
+        if self._round:
+            return without_spin(T_base_object)
         expected = _MID_PIVOT if self._started else _MID_PIVOT @ self.T_object_front[:3, :3]
         if self._pilot.turning(_ROW)[0]:
             expected = self._pilot.T_base_object[0, :3, :3]

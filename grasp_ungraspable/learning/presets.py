@@ -177,10 +177,10 @@ PRESETS["default"] = _after(
 PRESETS["scans"] = _after(
     "plain-scans",
     _ADAPTING,
-    steps=576_000,
+    steps=448_000,
     validation_episodes=320,
     control=PRESETS["default"].control,
-    shapes=("tub", "bag", "bottle", "tub", "bag", "bottle", "tub", "bag", "bottle", "pillow"),
+    shapes=situations.KINDS,
     emphases=situations.SCAN_EMPHASES,
 )
 PRESETS |= {

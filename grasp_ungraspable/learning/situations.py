@@ -1,5 +1,7 @@
 """The rigs, objects and starts that the presets train on, as ranges of parameters."""
 
+from grasp_ungraspable.sim.shapes import Kind
+
 TABLE_3_GROWTH = {
     "size_x": (0.15, 0.01, 0.01),
     "size_z": (0.05, 0.01, 0.01),
@@ -73,6 +75,7 @@ _BOXES_ONLY = ("floor_friction", "wall_friction", "shoves")
 ANY_SHAPE = {  # gentler, since most shapes leave the fingers a few millimetres
     **{name: ends for name, ends in ANY_RIG.items() if name not in _BOXES_ONLY},
     "shaped": (0.92, 0.92),
+    "shape": (0, 1),
     "mass": (0.04, 0.3),
     "mass_offset": (0, 0.1),
     "bin_friction": (0.2, 0.7),
@@ -153,7 +156,15 @@ BOX_EMPHASES = {
     },
     "scattered": {"scattered": (0.5, 0.5), "wall_friction": (0.15, 0.45)},
 }
+KINDS: tuple[Kind, ...] = ("tub", "tub", "tub", "bottle", "bottle", "pillow", "bag", "bag", "bag")
+_SMOOTH = {**_USUAL, **_USUAL_ARM, "bin_friction": (0.2, 0.45), "mass": (0.04, 0.15)}
 SCAN_EMPHASES = {
-    "smooth": {**_USUAL, **_USUAL_ARM, "bin_friction": (0.2, 0.45), "mass": (0.04, 0.15)},
-    "rough": {**_USUAL, **_USUAL_ARM, "bin_friction": (0.4, 0.7), "mass": (0.1, 0.25)},
+    "smooth": _SMOOTH,
+    "tubs": {**_SMOOTH, "shape": (0, 1 / 3)},
+    "rough bags": {
+        **_SMOOTH,
+        "shape": (2 / 3, 1),
+        "bin_friction": (0.5, 0.7),
+        "mass": (0.13, 0.26),
+    },
 }

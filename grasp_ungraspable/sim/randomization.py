@@ -35,6 +35,7 @@ PARAMETERS: Ranges = {
     "yaw": (-0.8, 0.8),
     "scattered": (0, 1),
     "shaped": (0, 1),
+    "shape": (0, 1),
     "grasp": (0, 4),
     **dict.fromkeys(("translation_scale", "rotation_scale"), (0.1, 1.5)),
     "stiffness_scale": (0.25, 4),
@@ -150,7 +151,8 @@ class Distribution:
         n, shapes, scans = len(drawn), (*self.shapes, *self.extra_shapes), self.scans
         choice = rng.integers(len(self.shapes), size=n)
         if self.extra_shapes:
-            extra = rng.integers(len(self.shapes), len(shapes), size=n)
+            along = values.get("shape", rng.random(n)) * len(self.extra_shapes)
+            extra = np.minimum(len(self.shapes) + along.astype(int), len(shapes) - 1)
             choice = np.where(rng.random(n) < values.get("shaped", 0), extra, choice)
         chosen = [shapes[i] for i in choice]
         drawn.scan = [scans.index(shape) if isinstance(shape, Scan) else BOX for shape in chosen]

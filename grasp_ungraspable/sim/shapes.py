@@ -17,7 +17,7 @@ _SIDES = 24
 
 @cache
 def generated_shapes(kinds: tuple[Kind, ...] = ("tub", "pillow")) -> tuple[Scan, ...]:
-    """Always the same shapes, of these kinds in turn, each thin enough at the default grasp."""
+    """Always the same shapes, equally many of each kind in order, all thin enough at the default grasp."""
     rng, shapes = np.random.default_rng(0), list[Scan]()
     makers = {"tub": _tub, "pillow": _pillow, "bag": _bag, "bottle": _bottle}
     while len(shapes) < max(160, 40 * len(kinds)):
@@ -25,7 +25,7 @@ def generated_shapes(kinds: tuple[Kind, ...] = ("tub", "pillow")) -> tuple[Scan,
         shape = _solid(f"generated-{len(shapes)}", parts, rng)
         if grasps.locate(shape, grasps.DEFAULT_GRASP)[1] <= MAX_THICKNESS:
             shapes.append(shape)
-    return tuple(shapes)
+    return tuple(shape for kind in range(len(kinds)) for shape in shapes[kind :: len(kinds)])
 
 
 def _rings(rng: np.random.Generator, squareness: float, scales: Array, heights: Array) -> Array:

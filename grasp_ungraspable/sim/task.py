@@ -11,7 +11,7 @@ from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.poses import Array
-from grasp_ungraspable.core.resting import at_rest
+from grasp_ungraspable.core.resting import at_rest, is_round, without_spin
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.conditions import BOX, Conditions
 from grasp_ungraspable.sim.randomization import Distribution
@@ -62,6 +62,8 @@ class Task:
         described = [at_rest(s) if control.resting else (s, np.eye(4)) for s in distribution.scans]
         self._scans = [scan for scan, _ in described]
         self._T_own_object = np.stack([*(T for _, T in described), np.eye(4)])  # by `scan`
+        circles = (control.resting and is_round(np.concatenate(s.hulls)) for s in self._scans)
+        self._round = np.array([*circles, False])
         self.conditions = distribution.draw(self.rng, n)
         self.T_base_object, self.T_object_tcp = np.tile(np.eye(4), (2, n, 1, 1))  # the truth
         self.peak_force, self.joint_room, self.wall_room, self._impact = np.zeros((4, n))
@@ -189,6 +191,8 @@ class Task:
         c, joints = self.conditions[ids], self.world.joints[ids]
         T_base_tcp = panda.tcp_pose(joints)
         T_base_object = self.world.T_base_object[ids] @ self._T_own_object[c.scan]
+        if (spinning := self._round[c.scan]).any():
+            T_base_object[spinning] = without_spin(T_base_object[spinning])
         self.T_base_object[ids] = T_base_object
         self.T_object_tcp[ids] = poses.inverse(T_base_object) @ T_base_tcp
         noise = self.rng.normal(size=(len(ids), 6)) * np.hstack(
