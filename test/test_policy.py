@@ -82,7 +82,7 @@ def test_training_and_the_robot_get_the_same_targets_for_a_scan_that_rests_askew
 def test_a_round_object_gets_the_same_targets_however_it_is_spun():
     rings = [
         poses.from_rotvec((0, 0, a)) @ (0.075, 0, z)
-        for a in np.arange(0, 6.28, 0.2)
+        for a in np.arange(32) * np.pi / 16
         for z in (-0.03, 0.03)
     ]
     tub, targets = Scan("tub", *[np.array(rings)] * 2, (np.array(rings),)), []

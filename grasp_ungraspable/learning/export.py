@@ -60,9 +60,7 @@ def start_from(sac: Sac, name: str) -> None:
     for key in list(weights):
         weights[key.replace("actor.", "averaged.").replace("critics.", "targets.")] = weights[key]
     shapes = {key: value.shape for key, value in sac.state_dict().items()}
-    if shapes != {
-        key: value.shape for key, value in weights.items() if "." in key or key in shapes
-    }:
+    if shapes != {key: x.shape for key, x in weights.items() if ".weight" in key or key in shapes}:
         raise InputError(
             f"cannot start from {name}: its observation or layers are not the preset's"
         )

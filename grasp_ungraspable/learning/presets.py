@@ -167,7 +167,7 @@ _ADAPTING = {
 PRESETS["default"] = _after(
     "plain",
     _ADAPTING,
-    steps=640_000,
+    steps=512_000,
     validation_episodes=384,
     repeat_failures=0.45,
     control=replace(PRESETS["plain"].control, history=8, resting=True),
@@ -177,7 +177,7 @@ PRESETS["default"] = _after(
 PRESETS["scans"] = _after(
     "plain-scans",
     _ADAPTING,
-    steps=448_000,
+    steps=320_000,
     validation_episodes=320,
     control=PRESETS["default"].control,
     shapes=situations.KINDS,

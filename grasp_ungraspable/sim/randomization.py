@@ -112,8 +112,10 @@ class Distribution:
             chosen = rng.integers(len(self.emphases) + 1, size=n)
             for index, emphasis in enumerate(self.emphases):
                 for name in sorted(values.keys() & emphasis.keys()):
-                    narrow = rng.uniform(*np.clip(emphasis[name], *ranges[name]), n)
-                    values[name] = np.where(chosen == index, narrow, values[name])
+                    low, high = np.clip(emphasis[name], *ranges[name])
+                    values[name] = np.where(
+                        chosen == index, rng.uniform(low, high, n), values[name]
+                    )
         return values
 
     def realize(self, rng: np.random.Generator, n: int, values: Mapping[str, Array]) -> Conditions:

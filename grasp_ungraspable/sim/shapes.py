@@ -17,7 +17,7 @@ _SIDES = 24
 
 @cache
 def generated_shapes(kinds: tuple[Kind, ...] = ("tub", "pillow")) -> tuple[Scan, ...]:
-    """Always the same shapes, equally many of each kind in order, all thin enough at the default grasp."""
+    """Always the same shapes, a block of each kind, all thin enough at the default grasp."""
     rng, shapes = np.random.default_rng(0), list[Scan]()
     makers = {"tub": _tub, "pillow": _pillow, "bag": _bag, "bottle": _bottle}
     while len(shapes) < max(160, 40 * len(kinds)):
