@@ -1,6 +1,6 @@
 """Seconds until 95% on `nominal`: our learner, and Stable-Baselines3's SAC on the same task.
 
-    python benchmarks/learner.py [--seeds 3] [--patience 5]
+    python benchmarks/learner.py [--seeds 0 1 2] [--patience 5]
 
 Both get the same batched environment, reward, networks, rates and update ratio, and are validated
 in the same way, off the clock. SB3 is stopped after `patience` times our time.
@@ -110,10 +110,10 @@ def theirs(seed: int, limit: float) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--patience", type=float, default=5)
     args = parser.parse_args()
-    for seed in range(args.seeds):
+    for seed in args.seeds:
         seconds = ours(seed)
         spent, best = theirs(seed, args.patience * seconds)
         print(

@@ -2,6 +2,9 @@
 
     python benchmarks/simulation.py [--robosuite PYTHON]
 
+One batch shares only its physics among the cores. With a batch each, in one process, one's
+observations and guards also overlap another's physics.
+
 robosuite 1.4.1 needs an older MuJoCo, so PYTHON is the interpreter of an environment that has it.
 """
 
@@ -9,6 +12,7 @@ import argparse
 import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -38,19 +42,24 @@ print(40 / (time.perf_counter() - began))
 """
 
 
-def steps_per_second(cores: list[int], rows: int, rounds: int = 30) -> float:
+def steps_per_second(cores: list[int], batches: int, rows: int, rounds: int = 30) -> float:
     """The shipped policy pivots and grasps, so the contacts are those of real episodes."""
     os.sched_setaffinity(0, cores)
-    policy = Policy.load()
-    control = replace(policy.spec.control, period=0.5)
-    task = Task(rows, control, Distribution(ranges=TABLE_3), threads=len(cores))
-    observations, began = task.reset(task.all), time.perf_counter()
-    for _ in range(rounds):
-        step = task.step(task.all, policy.act(observations))
-        observations, done = step.observation, np.flatnonzero(step.closed)
-        if len(done):
-            observations[done] = task.reset(done)
-    return rows * rounds / (time.perf_counter() - began)
+    policy, threads = Policy.load(), len(cores) // batches
+    control, varied = replace(policy.spec.control, period=0.5), Distribution(ranges=TABLE_3)
+    tasks = [Task(rows, control, varied, seed=i, threads=threads) for i in range(batches)]
+
+    def run(task: Task, observations: np.ndarray) -> None:
+        for _ in range(rounds):
+            step = task.step(task.all, policy.act(observations))
+            observations, done = step.observation, np.flatnonzero(step.closed)
+            if len(done):
+                observations[done] = task.reset(done)
+
+    firsts, began = [task.reset(task.all) for task in tasks], time.perf_counter()
+    with ThreadPoolExecutor(batches) as pool:
+        list(pool.map(run, tasks, firsts))
+    return batches * rows * rounds / (time.perf_counter() - began)
 
 
 def main() -> None:
@@ -59,14 +68,15 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=512)
     args = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
-    one = steps_per_second(cores[:1], args.rows)
+    one = steps_per_second(cores[:1], 1, args.rows)
     print(f"1 core: {one:.0f} steps/s")
     if args.robosuite:
         output = subprocess.check_output([args.robosuite, "-c", ROBOSUITE], text=True)
         peer = float(output.split()[-1])
         print(f"robosuite, 1 core: {peer:.1f} steps/s; ours is {one / peer:.0f} times that")
-    every = steps_per_second(cores, args.rows)
-    print(f"{len(cores)} cores: {every:.0f} steps/s, {every / one:.2f} times one core")
+    for batches, how in ((1, "one batch"), (len(cores), "a batch each")):
+        every = steps_per_second(cores, batches, args.rows)
+        print(f"{len(cores)} cores, {how}: {every:.0f} steps/s, {every / one:.2f} times one core")
 
 
 if __name__ == "__main__":

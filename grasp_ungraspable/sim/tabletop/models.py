@@ -124,11 +124,13 @@ def vary(
     geoms = slice(model.ngeom - model.body_geomnum[fixture:].sum(), None)
     for field in (model.geom_pos, model.geom_size, model.geom_aabb, model.geom_rbound):
         field[geoms] *= scale
-    if len(meshes := np.setdiff1d(model.geom_dataid[geoms], -1)):
+    if meshes := sorted(i for i in model.geom_dataid[geoms].tolist() if i >= 0):
         model.mesh_vert[model.mesh_vertadr[meshes[0]] :] *= scale
         model.bvh_aabb[model.mesh_bvhadr[meshes[0]] :] *= scale
-    if len(hulls := np.setdiff1d(model.mesh_hullvertadr[meshes], -1)):  # the collider's own copy
-        model.mesh_hulledge_vert[model.mesh_hullblk[hulls[0], 0] :] *= scale
+    if hulls := [i for i in model.mesh_hullvertadr[meshes].tolist() if i >= 0]:
+        model.mesh_hulledge_vert[model.mesh_hullblk[min(hulls), 0] :] *= (
+            scale  # the collider's copy
+        )
     for first, count in zip(model.body_bvhadr[fixture:], model.body_bvhnum[fixture:], strict=True):
         model.bvh_aabb[first : first + count] *= scale
     model.body_ipos[fixture:] *= scale
