@@ -177,8 +177,9 @@ PRESETS["default"] = _after(
 PRESETS["scans"] = _after(
     "plain-scans",
     _ADAPTING,
-    steps=320_000,
+    steps=256_000,
     validation_episodes=320,
+    repeat_failures=0.5,
     control=PRESETS["default"].control,
     shapes=situations.KINDS,
     emphases=situations.SCAN_EMPHASES,
