@@ -180,7 +180,8 @@ PRESETS["scans"] = _after(
     steps=256_000,
     validation_episodes=320,
     repeat_failures=0.5,
-    control=PRESETS["default"].control,
+    # A scan that has jammed stays jammed, so it is sooner tried again.
+    control=replace(PRESETS["default"].control, stall_seconds=4),
     shapes=situations.KINDS,
     emphases=situations.SCAN_EMPHASES,
 )
