@@ -16,7 +16,7 @@ def test_the_environment_passes_gymnasiums_checker(preset):
 
 
 def test_the_vector_environment_ends_and_restarts_episodes():
-    envs, policy = gymnasium.make_vec(ID, 6), Policy.load()
+    envs, policy = gymnasium.make_vec(ID, 6), Policy.load("plain")
     envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
     observations, _ = envs.reset(seed=0)
     successes, ended = np.zeros(6, int), np.zeros(6, bool)

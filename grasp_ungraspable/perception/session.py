@@ -60,7 +60,7 @@ class JointHistory:
         first, last = near[0], near[-1]
         share = (stamp_ns - self._stamps[first]) / (self._stamps[last] - self._stamps[first] or 1)
         pairs = zip(self._samples[first], self._samples[last], strict=True)
-        return tuple(a + share * (b - a) for a, b in pairs)
+        return tuple((1 - share) * a + share * b for a, b in pairs)  # exact at both ends
 
 
 @dataclass(frozen=True)
