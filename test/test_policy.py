@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from grasp_ungraspable import Bin, Box, Policy
-from grasp_ungraspable.control import failures, policy, turning
+from grasp_ungraspable.control import actions, failures, policy, turning
 from grasp_ungraspable.control.guards import Verdict
 from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError
@@ -77,6 +77,17 @@ def test_training_and_the_robot_get_the_same_targets_for_a_scan_that_rests_askew
         command = episode.step(pilot.joints[0], pilot.T_base_tcp[0], task.world.T_base_object[0])
         observation = task.step(ONE, scans.act(observation)).observation
         np.testing.assert_allclose(command.T_base_target, pilot.T_base_target[0], atol=1e-5)
+
+
+def test_a_wedge_is_pushed_on_its_thicker_side_until_it_is_up():
+    box = BOX_0.hulls[0]
+    wedge = box * np.where(box[:, 1:2] < 0, (1, 1, 0.2), 1)
+    aside = actions.thicker_side(np.stack([box, wedge, wedge * (1, -1, 1)]))
+    np.testing.assert_array_equal(aside, (0, 0.025, -0.025))
+    for tilt, expected in ((0, aside), (1.1, 0)):
+        T_base_object = poses.pose(rotation=poses.from_rotvec([(0, tilt, 0)]))
+        line = actions.pushing_line(T_base_object, np.eye(4)[None], aside)
+        np.testing.assert_allclose(line, expected, atol=1e-12)
 
 
 def test_a_round_object_gets_the_same_targets_however_it_is_spun():

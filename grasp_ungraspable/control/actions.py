@@ -10,6 +10,9 @@ from grasp_ungraspable.core.poses import Array
 _SQUARING = 0.08  # metres of offset for each radian of yaw, so that pushing squares the object
 _MAX_SIDESTEP = 0.04
 _SWING_TILTS = (0.1, 0.7)
+_MAX_ASIDE, _ASIDE_TILTS = 0.025, (0.7, 1.0)
+_LOPSIDED = (0.006, 0.015)  # metres; less than the first is a scan's noise, or a crooked lid
+_END_DIAGONALS = np.array([(0, 1, 1), (0, 1, -1), (0, -1, 1), (0, -1, -1)])
 
 
 def pitch_of(T_base_tcp: Array) -> Array:
@@ -51,14 +54,25 @@ def wanted_pose(
     return poses.pose(T_base_tcp[:, :3, 3] + shift, turned)
 
 
-def pushing_line(T_base_object: Array, T_object_grasp: Array) -> Array:
-    """The y at which a planar policy works."""
+def thicker_side(outline: Array) -> Array:
+    """How far along y to push objects (n, m, 3) that are thinner to one side. For a box, 0."""
+    reach = (outline @ _END_DIAGONALS.T).max(axis=1)
+    lopsided = reach[:, :2].mean(axis=1) - reach[:, 2:].mean(axis=1)
+    return np.sign(lopsided) * np.interp(np.abs(lopsided), _LOPSIDED, (0, _MAX_ASIDE))
+
+
+def pushing_line(T_base_object: Array, T_object_grasp: Array, aside: Array) -> Array:
+    """The y at which a planar policy works. It is `aside` of the grasp until the object is up."""
     yaw = np.clip(yaw_of(T_base_object), -0.5, 0.5)
-    return T_base_object[:, 1, 3] + T_object_grasp[:, 1, 3] + _SQUARING * yaw
+    aside = aside * np.interp(_tilt_of(T_base_object), _ASIDE_TILTS, (1, 0))
+    return T_base_object[:, 1, 3] + T_object_grasp[:, 1, 3] + _SQUARING * yaw + aside
 
 
 def swing_for(T_base_object: Array, T_object_grasp: Array) -> Array:
     """How far a planar policy's hand leans towards a corner grasp: fully once the object is up."""
     full = np.arctan2(T_object_grasp[:, 1, 2], T_object_grasp[:, 0, 2])
-    tilt = np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
-    return full * np.interp(tilt, _SWING_TILTS, (0, 1))
+    return full * np.interp(_tilt_of(T_base_object), _SWING_TILTS, (0, 1))
+
+
+def _tilt_of(T_base_object: Array) -> Array:
+    return np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])

@@ -71,7 +71,7 @@ class Pilot:
         self._edges = np.zeros((n, 4, 3))
         self._workspace = np.zeros((n, 2, 3))
         self._history = np.zeros((n, observation.layout(control)["history"]))
-        self._nearest, self._stalled = np.zeros((2, n))
+        self._nearest, self._stalled, self._aside = np.zeros((3, n))
 
     def start(
         self,
@@ -89,6 +89,7 @@ class Pilot:
         """
         self.size[ids] = size = np.ptp(outline, axis=1)
         corners = observation.corners_of(outline)
+        self._aside[ids] = actions.thicker_side(outline) * self.control.resting
         near = T_object_grasp[:, None, :3, 3] - (grasps.DEPTH, 0, 0)
         near = near + thickness[:, None, None] / 2 * [(0, 0, 1), (0, 0, -1)]
         self._edges[ids] = np.hstack([near, corners[:, 2:4]]) * (1, 0, 1)
@@ -146,7 +147,7 @@ class Pilot:
         """Scale and guard the actions, and return the targets. An unseen object holds the last."""
         T_base_tcp, T_base_previous = self.T_base_tcp[ids], self.T_base_target[ids]
         aim = self.T_base_object[ids], self.T_object_grasp[ids]
-        steering = actions.pushing_line(*aim), actions.swing_for(*aim)
+        steering = actions.pushing_line(*aim, self._aside[ids]), actions.swing_for(*aim)
         shortfall = (T_base_previous - T_base_tcp)[:, :3, 3]
         wanted = actions.wanted_pose(
             self.control, action, self._scales[ids], T_base_tcp, shortfall, *steering

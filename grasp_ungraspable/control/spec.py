@@ -25,7 +25,7 @@ class Control(Settings):
     close_angle: float = 0.35  # the gripper closes within this angle of the grasp
     close_distance: float = 0.1  # and this many metres, if the object is between the fingers
     turning: bool = False  # a box is first dragged round until the grasp's side faces the robot
-    resting: bool = False  # a scan is described as it rests against the wall, not by its own axes
+    resting: bool = False  # a scan is described as it rests, and pushed on its thicker side
     stall_seconds: float = 9.0  # back off after this long without progress; 0 never does
 
     def __post_init__(self) -> None:

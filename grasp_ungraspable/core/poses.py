@@ -50,7 +50,7 @@ def from_rotvec(rotvec: ArrayLike) -> Array:
 
 
 def to_rotvec(R: Array) -> Array:
-    parts = R.reshape(*R.shape[:-2], 9) @ _SKEW_AND_TRACE
+    parts = R[..., :3, :3].reshape(*R.shape[:-2], 9) @ _SKEW_AND_TRACE
     axis, cosine = parts[..., :3], parts[..., 3:] - 0.5
     sine = np.maximum(_length(axis), 1e-20)
     rotvec = axis * (np.arctan2(sine, cosine) / sine)
