@@ -12,7 +12,7 @@ from test_twin_physics import scraping, script, worst_errors
 
 
 def main() -> None:
-    policy = Policy.load()
+    policy = Policy.load("plain")  # whose observation the test's pivots give
     acts = {"scripted": script, "scraping": scraping, "policy": lambda _, seen: policy.act(seen)}
     for name, act in acts.items():
         errors = 1000 * np.array([worst_errors(seed, act) for seed in range(100, 110)])
