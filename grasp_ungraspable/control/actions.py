@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grasp_ungraspable.control.observation import R_DOWN, yaw_of
+from grasp_ungraspable.control.observation import R_DOWN, tilt_of, yaw_of
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
@@ -64,15 +64,11 @@ def thicker_side(outline: Array) -> Array:
 def pushing_line(T_base_object: Array, T_object_grasp: Array, aside: Array) -> Array:
     """The y at which a planar policy works. It is `aside` of the grasp until the object is up."""
     yaw = np.clip(yaw_of(T_base_object), -0.5, 0.5)
-    aside = aside * np.interp(_tilt_of(T_base_object), _ASIDE_TILTS, (1, 0))
+    aside = aside * np.interp(tilt_of(T_base_object), _ASIDE_TILTS, (1, 0))
     return T_base_object[:, 1, 3] + T_object_grasp[:, 1, 3] + _SQUARING * yaw + aside
 
 
 def swing_for(T_base_object: Array, T_object_grasp: Array) -> Array:
     """How far a planar policy's hand leans towards a corner grasp: fully once the object is up."""
     full = np.arctan2(T_object_grasp[:, 1, 2], T_object_grasp[:, 0, 2])
-    return full * np.interp(_tilt_of(T_base_object), _SWING_TILTS, (0, 1))
-
-
-def _tilt_of(T_base_object: Array) -> Array:
-    return np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
+    return full * np.interp(tilt_of(T_base_object), _SWING_TILTS, (0, 1))

@@ -61,6 +61,11 @@ def yaw_of(T_base_object: Array) -> Array:
     return np.arctan2(-T_base_object[..., 0, 1], T_base_object[..., 1, 1])
 
 
+def tilt_of(T_base_object: Array) -> Array:
+    """How far the object has been pivoted towards the wall."""
+    return np.arctan2(-T_base_object[..., 2, 0], T_base_object[..., 2, 2])
+
+
 def state_features(
     control: Control, origin: Array, T_base_tcp: Array, T_base_object: Array
 ) -> Array:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_ungraspable.control import guards, lift, turning
-from grasp_ungraspable.control.observation import FINGERTIPS
+from grasp_ungraspable.control.observation import FINGERTIPS, tilt_of
 from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.core import grasps, panda, poses
@@ -114,7 +114,7 @@ class Task:
         )
         length, _, height = pilot.size[ids].T
         gap = np.maximum(c.wall_x - T_base_object[:, 0, 3] - length / 2 - 0.01, 0)
-        tilt = np.arctan2(-T_base_object[:, 2, 0], T_base_object[:, 2, 2])
+        tilt = tilt_of(T_base_object)
         overbalance = tilt - np.arctan2(length, height)
         lower_tip = poses.transform(poses.inverse(grasp) @ T_object_tcp, FINGERTIPS)[:, 1, 1]
         toppled = ~closed & (T_base_object[:, 2, 2] < np.cos(_TOPPLED))
