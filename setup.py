@@ -60,7 +60,7 @@ setup(
             "ros-jazzy-rclpy[fastrtps]==7.1.6",
             *(f"ros-jazzy-{p}==5.3.6" for p in ROS_PACKAGES),
         ],
-        "train": ["torch>=2.4,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
+        "train": ["torch>=2.11,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
         "kinect": ["pyk4a-bundle==1.5.0", "numpy<2"],
         "frankapy": ["autolab-core>=1.1,<2", "numba", "numpy-quaternion", "numpy<2"],
         "franky": ["franky-control>=2,<3"],

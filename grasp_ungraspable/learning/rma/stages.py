@@ -11,6 +11,8 @@ from grasp_ungraspable.learning.rma.practice import Practice
 from grasp_ungraspable.learning.rma.presets import Learner
 
 _CLIP, _LAMBDA, _HORIZON = 0.2, 0.9, 24
+# It halves the cost of regression on a processor that has it, and is slow on any other.
+_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Stage(ABC):
@@ -65,7 +67,9 @@ class Regression(Stage):
         for _ in range(max(round(steps * learner.reuse / learner.batch), 1)):
             chosen = torch.randint(min(self._added, learner.capacity), (learner.batch,))
             batch = {name: x.index_select(0, chosen).float() for name, x in self._kept.items()}
-            loss = self._descend(self._loss(batch))
+            with torch.autocast("cpu", torch.bfloat16, enabled=_BFLOAT16):
+                error = self._loss(batch)
+            loss = self._descend(error)
         return steps, loss
 
     def _keep(self, rows: Rows) -> None:
