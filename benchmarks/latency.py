@@ -1,4 +1,4 @@
-"""Wall time from publishing a depth frame to the arm's receiving the target that it led to.
+"""Wall time from publishing a depth frame until the arm's driver has the target that it led to.
 
 The camera, policy, controller, trial and recorder are processes of their own, and this one is the
 twin. A copy of the policy steps on every frame, so that there is no tick to wait for, and each
@@ -22,6 +22,7 @@ import rclpy
 
 from grasp_ungraspable.control import policy
 from grasp_ungraspable.nodes import interface, messages, runs
+from grasp_ungraspable.nodes.spinning import spin_once
 from grasp_ungraspable.nodes.twin import TwinNode
 
 TARGET_MS = 25.0
@@ -31,38 +32,28 @@ FRAME_RATE = 5.0
 class TimedTwin(TwinNode):
     def __init__(self, name):
         super().__init__(name)
-        self.sent, self.phase, self.last_target, self.milliseconds = None, "", None, []
+        self.sent, self.phase, self.tracking, self.milliseconds = None, "", [], []
         (depth,) = (p for p in self.publishers if p.topic_name.endswith(interface.DEPTH.name))
-        publish = depth.publish
+        publish, set_target = depth.publish, self.driver.set_target
 
-        def timed(image):
+        def timed_frame(image):
             self.sent = time.perf_counter()
             publish(image)
 
-        depth.publish = timed
-        self.stages = {"in the tracker": [], "to the pose": [], "to the delta": []}
+        def timed_target(T_base_target):  # a repeated target does not reach the driver
+            set_target(T_base_target)
+            if self.phase == "pivoting" and self.sent:
+                self.milliseconds.append((time.perf_counter() - self.sent) * 1000)
+                self.sent = None
+
+        depth.publish, self.driver.set_target = timed_frame, timed_target
         self.subscribe(interface.CAMERA_STATUS, self._note_tracker)
-        self.subscribe(interface.OBJECT_POSE, lambda _: self._note_stage("to the pose"))
-        self.subscribe(interface.DELTA, lambda _: self._note_stage("to the delta"))
-        self.subscribe(interface.TARGET, self._note_target)
         self.subscribe(interface.CONTROLLER_STATUS, self._note_phase)
         self.join()
 
     def _note_tracker(self, message):
         if self.phase == "pivoting":
-            self.stages["in the tracker"].append(
-                messages.read_status(message).number("milliseconds")
-            )
-
-    def _note_stage(self, stage):
-        if self.phase == "pivoting" and self.sent:
-            self.stages[stage].append((time.perf_counter() - self.sent) * 1000)
-
-    def _note_target(self, message):
-        if self.phase == "pivoting" and self.sent and message.pose != self.last_target:
-            self.milliseconds.append((time.perf_counter() - self.sent) * 1000)
-            self.sent = None
-        self.last_target = message.pose
+            self.tracking.append(messages.read_status(message).number("milliseconds"))
 
     def _note_phase(self, message):
         self.phase = messages.read_status(message).values["phase"]
@@ -95,8 +86,8 @@ def measure(graph, steps):
         while len(twin.milliseconds) < steps:
             if any(process.poll() is not None for process in others):
                 sys.exit("a node ended early")
-            executor.spin_once()
-        return {**twin.stages, "to the arm": twin.milliseconds}
+            spin_once(twin, executor)
+        return {"in the tracker": twin.tracking, "to the arm": twin.milliseconds}
     finally:
         for process in others:
             process.send_signal(signal.SIGINT)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from standins.bench import bench
 
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import interface, messages
 
@@ -71,19 +71,19 @@ def test_a_reflex_stays_latched_after_the_server_has_recovered(arm, status_lost)
 
 
 def test_no_target_takes_the_flange_to_a_virtual_wall(tmp_path):
-    T_base_start = panda.tcp_pose(panda.PAPER_HOME)
+    T_base_start = kinematics.tcp_pose(panda.PAPER_HOME)
     T_base_start[:3, 3] = 0.56, 0, 0.3
-    with bench("frankapy", tmp_path, home=panda.solve_joints(T_base_start)) as arm:
+    with bench("frankapy", tmp_path, home=kinematics.solve_joints(T_base_start)) as arm:
         for _ in range(5):
             arm.track((0.07, 0, 0), seconds=0.7)
-        assert 0.61 < panda.frames(arm.far.joints)[7, 0, 3] < 0.65
+        assert 0.61 < kinematics.frames(arm.far.joints)[7, 0, 3] < 0.65
         assert not arm.fault and arm.far.sessions == 1
 
 
 def test_a_virtual_wall_is_named_if_the_arm_is_put_at_one(tmp_path):
-    T_base_start = panda.tcp_pose(panda.PAPER_HOME)
+    T_base_start = kinematics.tcp_pose(panda.PAPER_HOME)
     T_base_start[:3, 3] = 0.42, 0.42, 0.3
-    with bench("frankapy", tmp_path, home=panda.solve_joints(T_base_start)) as arm:
+    with bench("frankapy", tmp_path, home=kinematics.solve_joints(T_base_start)) as arm:
         arm.target = arm.T_base_tcp
         assert arm.run(1, lambda: arm.fault)
         assert "virtual wall at y = 0.47 m" in arm.fault

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from grasp_ungraspable.core import description, grasps, panda, poses
+from grasp_ungraspable.core import description, grasps, kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0, Scan
 from grasp_ungraspable.core.resting import at_rest
@@ -26,7 +26,7 @@ def test_rotations_agree_with_scipy_from_no_turn_to_half_a_turn():
 
 
 def test_displace_undoes_difference():
-    a, b = panda.tcp_pose(random_joints(100, 1)), panda.tcp_pose(random_joints(100, 2))
+    a, b = kinematics.tcp_pose(random_joints(100, 1)), kinematics.tcp_pose(random_joints(100, 2))
     np.testing.assert_allclose(poses.displace(a, poses.difference(a, b)), b, atol=1e-9)
     np.testing.assert_allclose(a @ poses.inverse(a), np.tile(np.eye(4), (100, 1, 1)), atol=1e-12)
 
@@ -43,7 +43,7 @@ def test_kinematics_agree_with_frankas_urdf():
         mujoco.mj_kinematics(model, data)
         body = data.body("panda_hand_tcp")
         expected = poses.pose(body.xpos, body.xmat.reshape(3, 3))
-        np.testing.assert_allclose(panda.tcp_pose(joints), expected, atol=1e-9)
+        np.testing.assert_allclose(kinematics.tcp_pose(joints), expected, atol=1e-9)
 
 
 def test_the_twins_parts_are_where_the_description_puts_them():
@@ -58,15 +58,19 @@ def test_the_twins_parts_are_where_the_description_puts_them():
 
 def test_jacobian_agrees_with_finite_differences():
     joints = random_joints(30)
-    J = panda.jacobian(panda.frames(joints))
+    J = kinematics.jacobian(kinematics.frames(joints))
     for i, nudge in enumerate(1e-6 * np.eye(7)):
-        moved = poses.difference(panda.tcp_pose(joints), panda.tcp_pose(joints + nudge))
+        moved = poses.difference(kinematics.tcp_pose(joints), kinematics.tcp_pose(joints + nudge))
         np.testing.assert_allclose(J[:, :, i], moved / 1e-6, atol=1e-5)
 
 
 def test_inverse_kinematics_reaches_poses_near_home():
-    wanted = panda.tcp_pose(panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7)))
-    np.testing.assert_allclose(panda.tcp_pose(panda.solve_joints(wanted)), wanted, atol=1e-4)
+    wanted = kinematics.tcp_pose(
+        panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7))
+    )
+    np.testing.assert_allclose(
+        kinematics.tcp_pose(kinematics.solve_joints(wanted)), wanted, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(

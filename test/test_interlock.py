@@ -7,13 +7,13 @@ import pytest
 
 from grasp_ungraspable.control import guards, paths
 from grasp_ungraspable.control.interlock import Interlock
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Arm, Rig
 from grasp_ungraspable.sim.twin import Twin
 
-RAISED = panda.solve_joints(poses.pose((0, 0, 0.2)) @ panda.tcp_pose(panda.PAPER_HOME))
+RAISED = kinematics.solve_joints(poses.pose((0, 0, 0.2)) @ kinematics.tcp_pose(panda.PAPER_HOME))
 
 
 class Bench:
@@ -59,7 +59,7 @@ def test_wild_targets_are_bounded_and_reach_no_limit_or_wall(bench):
             assert (target[:3, 3] >= np.minimum(low, T_base_tcp[:3, 3]) - 1e-6).all()
             assert (target[:3, 3] <= np.maximum(high, T_base_tcp[:3, 3]) + 1e-6).all()
         assert guards.joint_room(joints).min() > 0
-        assert guards.wall_room(panda.frames(joints)).min() > 0
+        assert guards.wall_room(kinematics.frames(joints)).min() > 0
     assert not bench.interlock.fault
 
 
@@ -137,8 +137,8 @@ def test_a_garbled_tcp_never_becomes_the_pose_to_hold(bench):
 
 def test_a_virtual_wall_is_named(bench):
     bench.run(0.1, pose=bench.T_base_tcp)
-    beyond = panda.solve_joints(poses.pose((0.16, 0, 0)) @ bench.T_base_tcp, RAISED)
-    bench.falsify(joints=beyond, T_base_tcp=panda.tcp_pose(beyond))
+    beyond = kinematics.solve_joints(poses.pose((0.16, 0, 0)) @ bench.T_base_tcp, RAISED)
+    bench.falsify(joints=beyond, T_base_tcp=kinematics.tcp_pose(beyond))
     bench.run(0.05)
     assert bench.interlock.fault == "the flange has reached a virtual wall"
 
@@ -155,7 +155,12 @@ def test_joint_moves_are_slow_and_arrive(bench):
 @pytest.mark.parametrize(
     ("goal", "obstacle"),
     [
-        (panda.solve_joints(poses.pose((0, 0, -0.09)) @ panda.tcp_pose(panda.PAPER_HOME)), "bin"),
+        (
+            kinematics.solve_joints(
+                poses.pose((0, 0, -0.09)) @ kinematics.tcp_pose(panda.PAPER_HOME)
+            ),
+            "bin",
+        ),
         (np.add(RAISED, (0, 0, 0, 0, 0, 0, -2.1)), "joint limit"),
         (np.add(RAISED, (1.2, 0, 0, 0, 0, 0, 0)), "virtual wall"),
         (np.full(7, 1e300), "joint limit"),

@@ -8,7 +8,7 @@ import pytest
 from pivots import HOME, assert_near, make
 
 from grasp_ungraspable import Bin, Box, Rig, Tracker
-from grasp_ungraspable.core import poses
+from grasp_ungraspable.core import kinematics, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.perception import quality
 from grasp_ungraspable.perception import tracker as tracking
@@ -192,7 +192,7 @@ def test_the_arm_is_not_taken_for_the_object():
     box = Box(0.06, 0.2, 0.09)
     camera = DepthCamera(Rig(), None)
     tracker = Tracker(box, camera.camera_matrix, camera.T_base_camera, camera.distortion)
-    T_base_hand = pivots.panda.frames(HOME)[-2] @ poses.pose((0, 0, 0.02))
+    T_base_hand = kinematics.frames(HOME)[-2] @ poses.pose((0, 0, 0.02))
     depth, seen = camera.render_metres(HOME), []
     for joints in (None, HOME):
         tracker.reset(T_base_hand)

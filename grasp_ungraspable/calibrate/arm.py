@@ -18,7 +18,7 @@ from grasp_ungraspable.calibrate.response import TICK, TIMES, Step
 from grasp_ungraspable.calibrate.result import Result
 from grasp_ungraspable.calibrate.station import Sample
 from grasp_ungraspable.control import guards
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Arm, Rig
@@ -98,7 +98,7 @@ def _pace(steps: Sequence[Step]) -> float:
 
 
 def _measured(steps: Sequence[Step]) -> Array:
-    return panda.tcp_pose(np.stack([step.joints for step in steps]))
+    return kinematics.tcp_pose(np.stack([step.joints for step in steps]))
 
 
 def _simulated(arm: Arm, steps: Sequence[Step]) -> Array:
@@ -108,8 +108,8 @@ def _simulated(arm: Arm, steps: Sequence[Step]) -> Array:
 
 def _unexplained_torque(step: Step) -> Array:
     """The controller's torque (ticks, 7), less what moving the bare links takes."""
-    chain = panda.frames(step.joints)
-    J = panda.jacobian(chain)
+    chain = kinematics.frames(step.joints)
+    J = kinematics.jacobian(chain)
     error = poses.difference(chain[:, -1], step.T_base_target)
     wrench = _GAINS * error - 2 * np.sqrt(_GAINS) * poses.rotate(J, step.velocities)
     torques = poses.rotate(J.swapaxes(1, 2), wrench)
@@ -183,7 +183,7 @@ def _action_scale(arm: Arm, rig: Rig) -> float:
     """
     starts = np.tile(motions.viewing_joints(rig.bin)[0], (4, 1))
     shifts = 0.7 * motions.STEP[0] * np.array([(1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)])
-    T_base_start = panda.tcp_pose(starts)
+    T_base_start = kinematics.tcp_pose(starts)
 
     def reach(arm: Arm) -> float:
         """The share of a step that is made by the time of the next."""

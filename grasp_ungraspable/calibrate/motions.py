@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_ungraspable.control.observation import R_DOWN
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin
 
@@ -60,16 +60,16 @@ def low_joints(bin: Bin) -> Array:
 
 
 def _joints(positions: Array, turns: Array) -> Array:
-    return panda.solve_joints(poses.pose(positions, poses.from_rotvec(turns) @ R_DOWN))
+    return kinematics.solve_joints(poses.pose(positions, poses.from_rotvec(turns) @ R_DOWN))
 
 
 def way_up(joints: Array, bin: Bin) -> list[Array]:
     """Waypoints that take a low hand straight up, before it goes anywhere else."""
-    T_base_tcp = panda.tcp_pose(joints)
+    T_base_tcp = kinematics.tcp_pose(joints)
     rise = clear_height(bin) - T_base_tcp[2, 3]
     waypoints = []
     for height in np.linspace(0, rise, 1 + max(int(np.ceil(rise / 0.08)), 0))[1:]:
-        joints = panda.solve_joints(poses.pose((0, 0, height)) @ T_base_tcp, joints)
+        joints = kinematics.solve_joints(poses.pose((0, 0, height)) @ T_base_tcp, joints)
         waypoints.append(joints)
     return waypoints
 

@@ -12,7 +12,7 @@ from grasp_ungraspable.calibrate.station import Sample, Station
 from grasp_ungraspable.calibrate.views import View
 from grasp_ungraspable.control import paths
 from grasp_ungraspable.control.interlock import tcp_mismatch
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
@@ -114,7 +114,7 @@ class Procedure:
 
     def _steps(self, rig: Rig) -> list[Step]:
         sample = self._now()
-        if paths.bin_room(panda.frames(sample.joints), rig.bin) < motions.CLEARANCE:
+        if paths.bin_room(kinematics.frames(sample.joints), rig.bin) < motions.CLEARANCE:
             raise InputError("the hand is within 10 cm of the bin: guide it higher")
         T_base_centre = sample.T_base_tcp
         self.station.track(T_base_centre)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 
 MAX_STEP = (0.07, 0.45)  # metres and radians from the measured pose; this is what bounds speed
@@ -94,13 +94,10 @@ def guard(
 
     # Appendix B.5: predict the joints through the Jacobian. One step of it is too rough near the
     # wrist's singularity, so take a few. A step away from a limit passes.
-    now = reached = panda.frames(joints)
-    ahead, room = joints, np.full(joints.shape, np.inf)
+    now = kinematics.frames(joints)
     T_base_ahead = poses.displace(now[..., -1, :, :], OVERSHOOT * delta)
-    for _ in range(_PREDICTIONS):
-        missing = poses.difference(reached[..., -1, :, :], T_base_ahead)
-        ahead = ahead + panda.joint_step(reached, missing, _DAMPING)
-        reached, room = panda.frames(ahead), np.minimum(room, joint_room(ahead, robot))
+    path = kinematics.approach(joints, T_base_ahead, _DAMPING, _PREDICTIONS)
+    reached, room = kinematics.frames(path[-1]), joint_room(path, robot).min(axis=0)
     least_joint = np.minimum(joint_room(joints, robot), JOINT_MARGIN)
     least_wall = np.minimum(wall_room(now), WALL_MARGIN / 2)
     verdict = np.select(

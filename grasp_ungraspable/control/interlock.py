@@ -6,7 +6,7 @@ import numpy as np
 
 from grasp_ungraspable.control import guards, paths
 from grasp_ungraspable.control.arm import ArmState, Driver
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
@@ -197,7 +197,7 @@ class Interlock:
         return tcp_mismatch(state.joints, state.T_base_tcp) if self.mode == "tracking" else ""
 
     def _rooms(self, state: ArmState) -> tuple[Array, Array]:
-        walls = guards.wall_room(panda.frames(state.joints))
+        walls = guards.wall_room(kinematics.frames(state.joints))
         return guards.joint_room(state.joints, self._rig.robot), walls
 
     def _check_motion(self, now: float, state: ArmState) -> str:
@@ -220,7 +220,7 @@ class Interlock:
 
 
 def _tcp_velocity(state: ArmState) -> Array:
-    return panda.jacobian(panda.frames(state.joints))[:3] @ state.velocities
+    return kinematics.jacobian(kinematics.frames(state.joints))[:3] @ state.velocities
 
 
 def bounded(
@@ -235,7 +235,7 @@ def bounded(
 
 def tcp_mismatch(joints: Array, T_base_tcp: Array) -> str:
     """Why a reported TCP is not the one that these joints give; empty if it is."""
-    metres, radians = poses.distance(panda.tcp_pose(joints), T_base_tcp)
+    metres, radians = poses.distance(kinematics.tcp_pose(joints), T_base_tcp)
     if metres < 0.005 and radians < 0.03:
         return ""
     return (

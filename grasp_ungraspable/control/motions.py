@@ -8,7 +8,7 @@ import numpy as np
 from grasp_ungraspable.control import guards, lift
 from grasp_ungraspable.control.interlock import bounded
 from grasp_ungraspable.control.senses import Senses
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.objects import Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
@@ -149,9 +149,9 @@ class Motions:
                 yield from self.glide(np.array([back, 0, 0]))
             yield from self.glide(np.array([0, 0, clear_z - senses.arm.T_base_tcp[2, 3]]))
         if senses.home is not None:
-            T_base_above = panda.tcp_pose(senses.home)
+            T_base_above = kinematics.tcp_pose(senses.home)
             T_base_above[2, 3] = max(clear_z, T_base_above[2, 3])
-            yield from self.move_joints(panda.solve_joints(T_base_above, senses.home))
+            yield from self.move_joints(kinematics.solve_joints(T_base_above, senses.home))
             yield from self.move_joints(senses.home)
 
     def put_down(self, T_base_grasped: Array | None) -> Routine:

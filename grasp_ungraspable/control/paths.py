@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from grasp_ungraspable.control import guards
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
 
@@ -41,7 +41,7 @@ def obstacle(start: Array, goal: Array, rig: Rig) -> str:
     if (np.abs(goal) > 2 * np.pi).any():
         return "a joint limit"
     path = np.linspace(start, goal, 2 + int(np.abs(goal - start).max() / 0.02))
-    chain = panda.frames(path)
+    chain = kinematics.frames(path)
     for name, room, margin in (
         ("a joint limit", guards.joint_room(path, rig.robot), guards.JOINT_MARGIN),
         ("a virtual wall", guards.wall_room(chain), guards.WALL_MARGIN),

@@ -7,7 +7,7 @@ import numpy as np
 from grasp_ungraspable.control import actions, guards, observation
 from grasp_ungraspable.control.spec import Control
 from grasp_ungraspable.control.turning import Stage, Turner
-from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core import grasps, kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 
 CEILING = 0.24  # above the floor, for a policy's targets
@@ -18,7 +18,7 @@ _PROGRESS = 0.01  # metres nearer the grasp, counting a radian as 10 cm
 def home_pose(control: Control, bin: Any, size: Array, side: Array) -> Array:
     """Where the TCP starts: behind an object at the wall, and above one that lies anywhere."""
     if control.home == "paper":
-        return np.broadcast_to(panda.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
+        return np.broadcast_to(kinematics.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
     position = (
         bin.wall_x - size[..., 0] - 0.09,
         bin.centre_y + side,
@@ -28,7 +28,7 @@ def home_pose(control: Control, bin: Any, size: Array, side: Array) -> Array:
 
 
 def home_joints(T_base_home: Array) -> Array:
-    return panda.solve_joints(T_base_home, panda.PAPER_HOME)
+    return kinematics.solve_joints(T_base_home, panda.PAPER_HOME)
 
 
 def grasp_holds(

@@ -1,37 +1,19 @@
 """What the controller has heard from the other nodes, and whether that is enough to move on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from grasp_ungraspable.control import guards
 from grasp_ungraspable.control.interlock import has_object, tcp_mismatch
+from grasp_ungraspable.control.status import ERROR, OK, Status
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
 
-OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"  # as in diagnostic_msgs
 # How old each thing may be, in seconds, before the arm is stopped.
 MAX_ARM_AGE, MAX_POLICY_AGE, MAX_FRAME_AGE, MAX_POSE_AGE = 0.5, 0.7, 1.0, 1.1
 _CAMERA_SILENCE = 0.5  # a camera node without depth would have said so by then
 _LEAST_JOINT_ROOM = 0.02
-
-
-@dataclass(frozen=True)
-class Status:
-    """What a node says of itself."""
-
-    stamp: float = -np.inf
-    level: bytes = OK
-    message: str = ""
-    values: Mapping[str, str] = field(default_factory=dict)
-
-    def number(self, key: str) -> float:
-        """NaN if it is missing or garbled."""
-        try:
-            return float(self.values[key])
-        except (KeyError, ValueError):
-            return np.nan
 
 
 @dataclass(frozen=True)
@@ -48,9 +30,9 @@ class Senses:
     arm: ArmSample = field(default_factory=lambda: ArmSample(-np.inf, np.zeros(7), np.eye(4), 0.0))
     pose_stamp: float = -np.inf
     T_base_object: Array = field(default_factory=lambda: np.eye(4))
-    arm_status: Status = Status()
-    camera_status: Status = Status()
-    policy_status: Status = Status()
+    arm_status: Status = field(default_factory=Status)
+    camera_status: Status = field(default_factory=Status)
+    policy_status: Status = field(default_factory=Status)
     home: Array | None = None  # the policy's, remembered so that a reset does not need it alive
     period: float = 1.0
     intruder: str = ""  # a topic with a second publisher

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 
 # The rigid parts of the arm, by their mesh's name, in the order of `part_poses`.
@@ -35,7 +35,7 @@ def visual_mesh_file(part: str) -> Path:
 
 def part_poses(joints: Array, gripper_width: float = panda.GRIPPER_WIDTH) -> Array:
     """The pose in the base (11, 4, 4) of each of PARTS, for one set of seven joint angles."""
-    chain = panda.frames(joints)[:-1]
+    chain = kinematics.frames(joints)[:-1]
     finger = poses.pose((0, gripper_width / 2, panda.FINGER_OFFSET))
     half_turn = np.diag([-1.0, -1.0, 1.0, 1.0])
     return np.stack([np.eye(4), *chain, chain[-1] @ finger, chain[-1] @ half_turn @ finger])

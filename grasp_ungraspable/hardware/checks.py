@@ -12,7 +12,7 @@ from grasp_ungraspable.control import guards
 from grasp_ungraspable.control.interlock import MAX_STATE_AGE, tcp_mismatch
 from grasp_ungraspable.control.policy import Policy
 from grasp_ungraspable.control.senses import ArmSample
-from grasp_ungraspable.core import objects, panda, poses
+from grasp_ungraspable.core import kinematics, objects, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin, Rig
@@ -100,7 +100,7 @@ def check_arm(seen: Readings, rig: Rig) -> Iterator[Finding]:
     room = guards.joint_room(arm.joints, rig.robot)
     text = f"joint {room.argmin() + 1} is nearest a limit, {room.min():.2f} rad from it"
     yield _judge("arm", text, room.min() > guards.JOINT_MARGIN / 2, "guide it away by hand")
-    clear = float(guards.wall_room(panda.frames(arm.joints)).min())
+    clear = float(guards.wall_room(kinematics.frames(arm.joints)).min())
     text = f"it is {clear * 100:.1f} cm inside the virtual walls"
     yield _judge("arm", text, clear > 0, "guide it by hand to above the middle of the bin")
     force = float(np.linalg.norm(seen.force))

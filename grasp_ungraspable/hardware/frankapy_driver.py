@@ -19,7 +19,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from grasp_ungraspable.control import guards
-from grasp_ungraspable.core import panda
+from grasp_ungraspable.core import kinematics, panda
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.hardware import frankapy_skills
 from grasp_ungraspable.hardware.real_arm import GRIPPER_SPEED, Mode, RealArm, Sample, Session
@@ -125,7 +125,7 @@ class FrankapyDriver(RealArm):
     def _wall(self) -> str:
         """Name the virtual wall that the arm is at, if any."""
         assert self._sample
-        frames = panda.frames(self._sample.joints)
+        frames = kinematics.frames(self._sample.joints)
         room = guards.wall_room(frames)
         if not room.min() < _AT_WALL:
             return ""

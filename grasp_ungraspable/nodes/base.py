@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import Any, ClassVar
 
 from rclpy.client import Client
@@ -18,7 +17,7 @@ from grasp_ungraspable.core import settings
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.nodes import interface, messages
-from grasp_ungraspable.nodes.interface import Topic
+from grasp_ungraspable.nodes.interface import Topic, message_type
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,6 @@ class Parameters(settings.Settings):
     """A node's ROS parameters are the fields of a subclass: text, numbers and flags."""
 
     rig: str = ""
-
-
-def message_type(topic: Topic) -> Any:
-    package, _, name = topic.type.split("/")
-    return getattr(import_module(f"{package}.msg"), name)
 
 
 def qos(topic: Topic, best_effort: bool = False) -> QoSProfile:

@@ -1,6 +1,8 @@
 """Every topic and service of the graph. Names are relative, so that a namespace moves them all."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 BASE_FRAME = "panda_link0"
 DEPTH_FRAME = "depth_camera_link"
@@ -15,6 +17,11 @@ class Topic:
     depth: int = 10
     latched: bool = False
     sensor: bool = False
+
+
+def message_type(topic: Topic) -> Any:
+    package, _, name = topic.type.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
 
 
 _POSE = "geometry_msgs/msg/PoseStamped"

@@ -12,8 +12,9 @@ from grasp_ungraspable.control.senses import MAX_POSE_AGE, ArmSample
 from grasp_ungraspable.core import description, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes import feeds, interface, messages
-from grasp_ungraspable.nodes.base import GraphNode, message_type
+from grasp_ungraspable.nodes.base import GraphNode
 from grasp_ungraspable.nodes.feeds import ObjectParameters
+from grasp_ungraspable.nodes.interface import message_type
 
 _TF_STATIC = interface.Topic("/tf_static", "tf2_msgs/msg/TFMessage", depth=1, latched=True)
 _BIN, _TRACKED, _LOST = (0.55, 0.65, 0.78, 0.6), (0.92, 0.62, 0.27, 1.0), (0.9, 0.1, 0.1, 0.4)

@@ -13,7 +13,7 @@ from geometry_msgs.msg import Pose, PoseStamped, TwistStamped, WrenchStamped
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Header
 
-from grasp_ungraspable.control.senses import Status
+from grasp_ungraspable.control.status import Status
 from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array

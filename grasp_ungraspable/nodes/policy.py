@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from grasp_ungraspable.control.episode import Episode
-from grasp_ungraspable.control.senses import ArmSample, Status
+from grasp_ungraspable.control.senses import ArmSample
+from grasp_ungraspable.control.status import Status
 from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.nodes import feeds, interface, messages

@@ -14,7 +14,7 @@ from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import graph, interface
 from grasp_ungraspable.nodes.interruption import interruption
 
-_BYSTANDERS = ("recorder", "markers", "viewer")  # they give way to the control path
+_BYSTANDERS = ("trial", "recorder", "markers", "viewer")  # they give way to the control path
 _ACTORS = (  # what a witness waits to see end
     interface.ARM_STATUS,
     interface.CAMERA_STATUS,
@@ -38,9 +38,10 @@ def main(name: str, argv: Sequence[str]) -> int:
 
 def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
     import rclpy  # only now that Ctrl-C cannot break into an import
-    from rclpy.clock import Clock, ClockType
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
+
+    from grasp_ungraspable.nodes.spinning import spin_once
 
     if name in _BYSTANDERS:
         os.nice(10)
@@ -60,21 +61,21 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
         executor.add_node(node)
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
         node.join()
-        node.create_timer(0.1, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
         while not (node.finished or interrupted.is_set()):
-            executor.spin_once()  # the timer above bounds the wait, and costs less than a timeout
+            spin_once(node, executor)
         if node.WITNESS and not node.finished:
             _hear_out(node, executor)
 
 
 def _hear_out(node: Any, executor: Any) -> None:
     """Ctrl-C reaches every node at once, with messages yet to be sent and more in the queues."""
+    from grasp_ungraspable.nodes.spinning import spin_once
     from grasp_ungraspable.nodes.waiting import patiently, run_ready
 
     for _ in patiently(_FAREWELL_SECONDS):
         if not any(map(node.publishers_of, _ACTORS)):
             break
-        executor.spin_once()
+        spin_once(node, executor)
     for _ in patiently(_FAREWELL_SECONDS):
         if not run_ready(executor):
             break

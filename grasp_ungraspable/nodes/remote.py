@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.nodes import interface
-from grasp_ungraspable.nodes.base import message_type
+from grasp_ungraspable.nodes.interface import message_type
 from grasp_ungraspable.nodes.waiting import patiently
 
 DISCOVERY_SECONDS, ANSWER_SECONDS = 10.0, 10.0

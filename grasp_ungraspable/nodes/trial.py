@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from grasp_ungraspable.control.interlock import STOP_REQUEST
-from grasp_ungraspable.control.senses import ArmSample, Status
+from grasp_ungraspable.control.senses import ArmSample
+from grasp_ungraspable.control.status import Status
 from grasp_ungraspable.core import objects, poses
 from grasp_ungraspable.nodes import feeds, interface, messages
 from grasp_ungraspable.nodes.base import GraphNode, Parameters, call

@@ -9,7 +9,7 @@ from grasp_ungraspable.control import guards, lift, turning
 from grasp_ungraspable.control.observation import FINGERTIPS, tilt_of
 from grasp_ungraspable.control.pilot import Pilot, grasp_holds, home_joints
 from grasp_ungraspable.control.spec import Control
-from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core import grasps, kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.resting import at_rest, is_round, without_spin
 from grasp_ungraspable.sim import scene
@@ -110,7 +110,7 @@ class Task:
         holds = grasp_holds(T_object_tcp, grasp, pilot.thickness[ids], self.control, _SLACK)
         joints = pilot.joints[ids]
         breach = (guards.joint_room(joints, pilot.robot).min(axis=1) < 0.04) | (
-            guards.wall_room(panda.frames(joints)).min(axis=1) < 0.004
+            guards.wall_room(kinematics.frames(joints)).min(axis=1) < 0.004
         )
         length, _, height = pilot.size[ids].T
         gap = np.maximum(c.wall_x - T_base_object[:, 0, 3] - length / 2 - 0.01, 0)
@@ -158,7 +158,7 @@ class Task:
         """What a critic may know in training and a policy never does, scaled to about one."""
         c, pilot = self.conditions[ids], self.pilot
         error = (pilot.T_base_object[ids] - self.T_base_object[ids])[:, [0, 2], 3]
-        J = panda.jacobian(panda.frames(pilot.joints[ids]))
+        J = kinematics.jacobian(kinematics.frames(pilot.joints[ids]))
         velocity = poses.rotate(J, self.world.joint_velocities[ids])[:, [0, 2]]
         columns = (
             (c.mass - 0.2) / 0.15,
@@ -183,13 +183,13 @@ class Task:
         self._impact[ids] = np.maximum(self._impact[ids], peaks)
         if self.world.physics.complete:
             rooms = guards.joint_room(joints, self.pilot.robot).min(axis=(1, 2))
-            walls = guards.wall_room(panda.frames(joints[:, ::10])).min(axis=(1, 2))
+            walls = guards.wall_room(kinematics.frames(joints[:, ::10])).min(axis=(1, 2))
             self.joint_room[ids] = np.minimum(self.joint_room[ids], rooms)
             self.wall_room[ids] = np.minimum(self.wall_room[ids], walls)
 
     def _measure(self, ids: Array, seen: Array) -> Array:
         c, joints = self.conditions[ids], self.world.joints[ids]
-        T_base_tcp = panda.tcp_pose(joints)
+        T_base_tcp = kinematics.tcp_pose(joints)
         T_base_object = self.world.T_base_object[ids] @ self._T_own_object[c.scan]
         if (spinning := self._round[c.scan]).any():
             T_base_object[spinning] = without_spin(T_base_object[spinning])

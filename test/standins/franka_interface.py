@@ -20,7 +20,7 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.sim.twin import Twin
 
 IDLE, MOVE, USER_STOPPED = 1, 2, 5
@@ -169,7 +169,7 @@ class FrankaInterface:
             self._start(job, job.handle.request)
         if not self.in_control:
             return
-        points = panda.frames(self.joints)[1:8, :3, 3]
+        points = kinematics.frames(self.joints)[1:8, :3, 3]
         if any((abs(points[:, axis] - at) < WALL_DISTANCES).any() for axis, at in WALLS):
             self._abort("Robot is in collision with virtual walls!")
         elif now > job.ends or job.handle.is_cancel_requested:
@@ -189,7 +189,7 @@ class FrankaInterface:
             gains = read(slots[2], proto.CartesianImpedanceFeedbackControllerMessage)
             self.gains = [*gains.translational_stiffnesses, *gains.rotational_stiffnesses]
             assert len(motion.pose) == 16
-            self.twin.set_target(panda.tcp_pose(self.joints))
+            self.twin.set_target(kinematics.tcp_pose(self.joints))
         else:
             assert self.skills[-1] == JOINT_SKILL
             motion = read(slots[1], proto.JointTrajectoryGeneratorMessage)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, poses
 from grasp_ungraspable.core.poses import Array
 
 PERIOD = 0.05  # seconds between actions
@@ -31,7 +31,7 @@ class Senses:
     @cached_property
     def motion(self) -> Array:
         """The TCP's twist in its own frame, its height, and the fingers' opening and speeds."""
-        J = panda.jacobian(panda.frames(self.joints[:, :7]))
+        J = kinematics.jacobian(kinematics.frames(self.joints[:, :7]))
         twist = poses.rotate(J, self.velocities[:, :7]).reshape(-1, 2, 3)
         twist = (twist @ self.T_base_tcp[:, :3, :3]).reshape(-1, 6) * np.repeat([8, 3], 3)
         opening = self.joints[:, 7:].sum(axis=1) * 25 - 1

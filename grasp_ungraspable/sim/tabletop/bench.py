@@ -8,7 +8,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from grasp_ungraspable.control.adaptive.senses import PERIOD, STEP
-from grasp_ungraspable.core import panda, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.sim import scene
 from grasp_ungraspable.sim.tabletop import models
@@ -81,7 +81,7 @@ class Bench:
         actions[:, 3:6] /= np.maximum(np.linalg.norm(actions[:, 3:6], axis=1, keepdims=True), 1)
         local = (actions[:, :6] * STEP).reshape(-1, 2, 3)
         delta = (local @ self.T_base_tcp[ids, :3, :3].swapaxes(1, 2)).reshape(-1, 6)
-        lead = panda.joint_step(self._frames[ids], delta, damping=3e-4)
+        lead = kinematics.joint_step(self._frames[ids], delta, damping=3e-4)
         lead /= np.maximum(np.abs(lead / _LEADS).max(axis=1, keepdims=True), 1)
         self._ctrl[ids, :7] = np.clip(self.joints[ids, :7] + lead, *_LIMITS)
         self._ctrl[ids, 7:] = (1 - actions[:, 6:]) / 2 * (OPEN - _SQUEEZE)
@@ -106,7 +106,7 @@ class Bench:
 
     def sag(self, ids: Array) -> Array:
         """The twist (n, 6), in the base, by which the object's weight holds the servos back."""
-        J = panda.jacobian(self._frames[ids])
+        J = kinematics.jacobian(self._frames[ids])
         weight = np.outer(self.mass[ids], (0, 0, -9.81))
         lever = self.T_base_object[ids, :3, 3] - self.T_base_tcp[ids, :3, 3]
         wrench = np.hstack([weight, np.cross(lever, weight)])
@@ -120,7 +120,7 @@ class Bench:
         qpos = self._qpos[ids]
         self.joints[ids] = np.hstack([qpos[:, :7], OPEN - qpos[:, 7:9]])
         self.velocities[ids] = self._qvel[ids, :9] * np.repeat([1, -1], [7, 2])
-        self._frames[ids] = frames = panda.frames(qpos[:, :7])
+        self._frames[ids] = frames = kinematics.frames(qpos[:, :7])
         self.T_base_tcp[ids] = frames[:, -1]
         self.finger_forces[ids] = self._forces[ids].reshape(-1, 2, 3) @ frames[:, -1, :3, :3]
         if self._hinged:
