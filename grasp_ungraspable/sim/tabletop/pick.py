@@ -15,6 +15,7 @@ from grasp_ungraspable.sim.tabletop.task import Start, Task
 MIDDLE = (0.615, 0.0, 0.0)  # of the table, in the base
 HOME = np.pi * np.array([0, 1 / 8, 0, -5 / 8, 0, 3 / 4, 1 / 4])
 _HIGH_HOME = np.pi * np.array([0, 0, 0, -2 / 3, 0, 2 / 3, 1 / 4])  # for objects over 15 cm tall
+_WRIST = 2.6  # how far the expert turns the last joint, which stops at 2.9
 _SHOULDER = np.array([0, 0, 0.133])  # less the 0.2 m by which the wrist is above the TCP
 
 
@@ -33,7 +34,7 @@ def resting_pose(item: Item) -> Array:
 class Pick(Task):
     name = "pick"
     summary = "pick an object up, and hold it at a goal"
-    practice_steps = 60
+    practice_steps = 100
 
     @staticmethod
     def default_items() -> tuple[Sequence[Item], str]:
@@ -92,16 +93,27 @@ class Pick(Task):
         T_base_object, T_base_tcp = bench.T_base_object[ids], bench.T_base_tcp[ids]
         at = poses.transform(T_base_object, plans["at"])
         closing = plans["closing"] @ T_base_object[:, :3, :3].swapaxes(1, 2)
-        turn = np.arccos(np.abs(closing @ T_base_tcp[:, :3, 1:2]).clip(max=1))[..., 0]
+        across, along = np.moveaxis(closing @ T_base_tcp[:, :3, :2], -1, 0)
+        turn = np.arctan(-across / np.where(along == 0, 1e-9, along))  # of the last joint
+        blocked = np.abs(bench.joints[ids, 6:7] + turn) > _WRIST
+        turn = np.where(blocked, np.pi - np.abs(turn), np.abs(turn))  # the long way round
         away = np.linalg.norm(at[..., :2] - T_base_tcp[:, None, :2, 3], axis=2)
         best = (plans["cost"] + 0.6 * turn + 8 * away).argmin(axis=1)
         position = at[rows, best]
         position[:, 2] = np.maximum(position[:, 2], 0.011)
         hover = np.clip(T_base_object[:, 2, 3] + plans["top"] - position[:, 2], 0, 0.06) + 0.02
         T_base_grasp = expert.from_above(position, closing[rows, best], T_base_tcp)
-        holding = bench.grasped(ids)  # any hold will do, once it has one
+        T_base_grasp[blocked[rows, best], :3, :2] *= -1
+        holding = self._holding(ids)  # any hold will do, once it has one
         T_base_grasp[holding], hover[holding] = T_base_tcp[holding], 0.05
         return expert.Grasp(T_base_grasp, hover)
+
+    def _holding(self, ids: Array) -> Array:
+        """An object with a hole can also hang from one finger."""
+        bench, centre = self.bench, self.bench.T_base_object[ids, :3, 3]
+        size = np.array([bench.items[i].size.max() for i in ids]) * bench.scale[ids]
+        near = np.linalg.norm(bench.T_base_tcp[ids, :3, 3] - centre, axis=1) < size + 0.02
+        return bench.grasped(ids) | (near & (centre[:, 2] > size + 0.03))
 
     def _replan(self, ids: Array) -> None:
         """Plan for each new object, and for each that has come to rest another way up."""
