@@ -22,7 +22,7 @@ import rclpy
 
 from grasp_ungraspable.control import policy
 from grasp_ungraspable.nodes import interface, messages, runs
-from grasp_ungraspable.nodes.spinning import spin_once
+from grasp_ungraspable.nodes.spinning import spinning
 from grasp_ungraspable.nodes.twin import TwinNode
 
 TARGET_MS = 25.0
@@ -83,10 +83,11 @@ def measure(graph, steps):
         twin, executor = TimedTwin("twin"), rclpy.get_global_executor()
         executor.add_node(twin)
         gc.freeze()  # as the nodes do
-        while len(twin.milliseconds) < steps:
+        for _ in spinning(twin, executor):
+            if len(twin.milliseconds) >= steps:
+                break
             if any(process.poll() is not None for process in others):
                 sys.exit("a node ended early")
-            spin_once(twin, executor)
         return {"in the tracker": twin.tracking, "to the arm": twin.milliseconds}
     finally:
         for process in others:

@@ -64,6 +64,35 @@ def test_jacobian_agrees_with_finite_differences():
         np.testing.assert_allclose(J[:, :, i], moved / 1e-6, atol=1e-5)
 
 
+def test_a_joint_step_is_the_damped_least_squares_one():
+    chain = kinematics.frames(random_joints(50))
+    J, delta = kinematics.jacobian(chain), np.random.default_rng(0).normal(0, 0.05, (50, 6))
+    wrench = np.linalg.solve(J @ J.swapaxes(1, 2) + 1e-3 * np.eye(6), delta[..., None])
+    expected = (J.swapaxes(1, 2) @ wrench)[..., 0]
+    np.testing.assert_allclose(kinematics.joint_step(chain, delta, 1e-3), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(), (12,), (3, 4)])
+def test_an_approach_is_its_joint_steps_in_turn_and_leaves_its_input_alone(shape):
+    start = random_joints(int(np.prod(shape))).reshape(*shape, 7)
+    delta = np.random.default_rng(1).normal(0, (0.05,) * 3 + (0.5,) * 3, (*shape, 6))
+    T_base_goal, joints = poses.displace(kinematics.tcp_pose(start), delta), start.copy()
+    path = kinematics.approach(joints, T_base_goal, 1e-3, 4)
+    np.testing.assert_array_equal(joints, start)
+    assert path.shape == (4, *shape, 7)
+    for reached in path:
+        chain = kinematics.frames(joints)
+        missing = poses.difference(chain[..., -1, :, :], T_base_goal)
+        joints = joints + kinematics.joint_step(chain, missing, 1e-3)
+        np.testing.assert_allclose(reached, joints, atol=1e-7)
+
+
+def test_an_approach_to_the_present_pose_stays_there():
+    joints = random_joints(20)
+    path = kinematics.approach(joints, kinematics.tcp_pose(joints), 1e-3, 2)
+    np.testing.assert_allclose(path, [joints, joints], atol=1e-9)
+
+
 def test_inverse_kinematics_reaches_poses_near_home():
     wanted = kinematics.tcp_pose(
         panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7))

@@ -41,7 +41,7 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    from grasp_ungraspable.nodes.spinning import spin_once
+    from grasp_ungraspable.nodes.spinning import spinning
 
     if name in _BYSTANDERS:
         os.nice(10)
@@ -61,21 +61,21 @@ def _run(name: str, argv: Sequence[str], interrupted: threading.Event) -> None:
         executor.add_node(node)
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
         node.join()
-        while not (node.finished or interrupted.is_set()):
-            spin_once(node, executor)
+        for _ in spinning(node, executor):
+            if node.finished or interrupted.is_set():
+                break
         if node.WITNESS and not node.finished:
             _hear_out(node, executor)
 
 
 def _hear_out(node: Any, executor: Any) -> None:
     """Ctrl-C reaches every node at once, with messages yet to be sent and more in the queues."""
-    from grasp_ungraspable.nodes.spinning import spin_once
+    from grasp_ungraspable.nodes.spinning import spinning
     from grasp_ungraspable.nodes.waiting import patiently, run_ready
 
-    for _ in patiently(_FAREWELL_SECONDS):
+    for _ in zip(patiently(_FAREWELL_SECONDS), spinning(node, executor), strict=False):
         if not any(map(node.publishers_of, _ACTORS)):
             break
-        spin_once(node, executor)
     for _ in patiently(_FAREWELL_SECONDS):
         if not run_ready(executor):
             break

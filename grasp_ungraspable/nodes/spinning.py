@@ -5,6 +5,8 @@ It costs about 0.7 ms a message, which on a small computer is a third of the tim
 to the arm. Its faster EventsExecutor is experimental, and is not in Humble.
 """
 
+from collections.abc import Iterator
+
 from rclpy.executors import Executor
 from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.node import Node
@@ -14,11 +16,21 @@ from grasp_ungraspable.nodes.waiting import run_ready
 _LONGEST_WAIT_NS = 100_000_000
 
 
-def spin_once(node: Node, executor: Executor) -> None:
-    """Wait up to 0.1 s, then run each timer that is due and take a message from each topic.
+def spinning(node: Node, executor: Executor) -> Iterator[None]:
+    """`for _ in spinning(...)` runs callbacks between its turns, and waits at most 0.1 s for one.
 
     Requests and their answers are rare, and are left to the executor, which must hold the node.
+    It keeps on until it is idle, because an answer's callback is a task of its next round.
     """
+    while True:
+        yield
+        if not _run_topics_and_timers(node):
+            while run_ready(executor):
+                yield
+
+
+def _run_topics_and_timers(node: Node) -> bool:
+    """Run each due timer and take a message from each topic, unless a request or answer waits."""
     subscriptions, timers = list(node.subscriptions), list(node.timers)
     clients, services = list(node.clients), list(node.services)
     counts = len(subscriptions), 0, len(timers), len(clients), len(services), 0
@@ -34,17 +46,16 @@ def spin_once(node: Node, executor: Executor) -> None:
     waiting.wait(_LONGEST_WAIT_NS)
 
     if waiting.get_ready_entities("client") or waiting.get_ready_entities("service"):
-        run_ready(executor)
-        run_ready(executor)  # an answer's callback is a task of the round after
-        return
+        return False
     heard = waiting.get_ready_entities("subscription")
     for timer in timers:
         if timer.handle.is_timer_ready():
             timer.handle.call_timer()
             timer.callback()
-    for subscription in list(node.subscriptions):  # a timer may have replaced one
+    for subscription in node.subscriptions:  # afresh, since a callback may have replaced one
         handle = subscription.handle
         if handle.pointer in heard and (
             taken := handle.take_message(subscription.msg_type, subscription.raw)
         ):
             subscription.callback(taken[0])
+    return True
