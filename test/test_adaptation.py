@@ -16,6 +16,7 @@ from test_tabletop import begin, follow_the_expert
 
 from grasp_ungraspable import Policy
 from grasp_ungraspable.cli.main import main
+from grasp_ungraspable.control.adaptive import nudges
 from grasp_ungraspable.control.adaptive.policy import METHODS, AdaptivePolicy
 from grasp_ungraspable.core import files
 from grasp_ungraspable.core.errors import InputError
@@ -142,6 +143,22 @@ def test_the_shipped_policies_mostly_succeed(name, monkeypatch):
         pytest.skip(f"{files.DATA_VARIABLE} has no objects/{suite.objects}")
     outcomes = list(evaluation.evaluate(evaluation.load(None, suite), suite, 20, seed=1))
     assert len(outcomes) == 20 and sum(outcome.success for outcome in outcomes) >= 11
+
+
+def test_only_an_open_hand_is_nudged_and_only_late_in_its_episode():
+    pushes, ids = nudges.Nudges(3), np.arange(3)
+    outputs = np.zeros((3, 7))
+    outputs[:, 6] = 1, -1, 1
+    changes = []
+    for step in range(200):
+        if step % nudges.PATIENCE == 0:
+            pushes.clear(ids[2:])
+        changes.append(pushes.add_to(ids, outputs) - outputs)
+    stuck, closing, restarted = np.swapaxes(changes, 0, 1)
+    assert not closing.any() and not restarted.any()
+    assert not stuck[: nudges.PATIENCE].any() and not stuck[:, 6].any()
+    assert 0.2 < stuck.any(axis=1).mean() < 0.4
+    assert len(np.unique(stuck, axis=0)) == 8  # seven directions, and none
 
 
 def test_a_policy_refuses_what_it_cannot_use():

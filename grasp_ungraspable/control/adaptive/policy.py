@@ -9,6 +9,7 @@ import numpy as np
 
 from grasp_ungraspable.control import policy
 from grasp_ungraspable.control.adaptive import senses, view
+from grasp_ungraspable.control.adaptive.nudges import Nudges
 from grasp_ungraspable.control.adaptive.senses import Senses
 from grasp_ungraspable.core import settings
 from grasp_ungraspable.core.errors import InputError
@@ -104,8 +105,8 @@ class AdaptivePolicy:
             raise InputError(f"the policy {name} is for occluded grasping, not for this task")
         return cls(settings.validate(AdaptiveSpec, data, path), graph, str(name))
 
-    def start(self, n: int = 1) -> "Agents":
-        return Agents(self, n)
+    def start(self, n: int = 1, nudged: bool = True) -> "Agents":
+        return Agents(self, n, nudged)
 
     def outputs(self, feed: Mapping[str, Array]) -> Array:
         return self._session.run(["action"], feed)[0]
@@ -114,12 +115,14 @@ class AdaptivePolicy:
 class Agents:
     """A policy at work on n robots. It remembers only their own motion and its own actions."""
 
-    def __init__(self, policy: AdaptivePolicy, n: int) -> None:
+    def __init__(self, policy: AdaptivePolicy, n: int, nudged: bool) -> None:
         self._policy, self._inputs, self._all = policy, Inputs(policy.method, n), np.arange(n)
+        self._nudges, self._nudged = Nudges(n), nudged
 
     def restart(self, ids: Array) -> None:
         """Say that these robots begin new episodes."""
         self._inputs.history.clear(ids)
+        self._nudges.clear(ids)
 
     def act(self, sensed: Senses, ids: Array | None = None, **privileged: Array) -> Array:
         """Actions (n, 7) for these robots, or for all. Only an oracle takes anything privileged."""
@@ -131,6 +134,7 @@ class Agents:
         if not all(np.isfinite(x).all() for x in vars(sensed).values() if x is not None):
             raise InputError("the senses hold a number that is not finite")
         feed = self._inputs.read(ids, sensed) | privileged
-        actions = senses.to_actions(self._policy.outputs(feed))
+        outputs = self._policy.outputs(feed)
+        actions = senses.to_actions(self._nudges.add_to(ids, outputs) if self._nudged else outputs)
         self._inputs.history.add(ids, sensed, actions)
         return actions

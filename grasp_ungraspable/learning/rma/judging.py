@@ -27,11 +27,11 @@ def identities(items: Sequence[Item], objects: Sequence[str], categories: Sequen
     return np.array([(rows[0].get(i.name, 0), rows[1].get(i.category, 0)) for i in items], "f")
 
 
-def driver(policy: AdaptivePolicy | None, task: Task) -> Driver:
+def driver(policy: AdaptivePolicy | None, task: Task, nudged: bool = True) -> Driver:
     """A policy at the controls, or with None the scripted expert."""
     if policy is None:
         return lambda ids: task.reveal(ids)[1]
-    agents, method = policy.start(len(task.all)), policy.method
+    agents, method = policy.start(len(task.all), nudged), policy.method
     known = identities(task.items, policy.spec.objects, policy.spec.categories)
 
     def drive(ids: Array) -> Array:
