@@ -19,7 +19,7 @@ import numpy as np
 from sabotage import CASES, PIVOT, Sabotage
 
 from grasp_ungraspable.control import guards
-from grasp_ungraspable.core import kinematics, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.rig import Camera, Rig
 from grasp_ungraspable.nodes import interface, messages, runs
 from grasp_ungraspable.nodes.lockstep import Lockstep
@@ -121,7 +121,7 @@ def _break(watch, case, rng):
     sequencer = run.nodes["controller"].sequencer
     if outcome.phase == "homing":
         T_base_away = poses.pose(rng.uniform((-0.1, -0.1, 0.2), (0, 0.1, 0.25)))
-        twin.reset(kinematics.solve_joints(T_base_away @ kinematics.tcp_pose(twin.home), twin.home))
+        twin.reset(kinematics.solve_joints(T_base_away @ panda.tcp_pose(twin.home), twin.home))
     watch.until(5, lambda: run.now > 1.5 and run.ask(interface.START)[0])
     watch.until(20, lambda: sequencer.phase == outcome.phase or not sequencer.busy)
     if (

@@ -23,10 +23,7 @@ def resting(shape, pitch=0.0, yaw=0.0, side=0.0, gap=0.0, lift=0.0, bin=BIN):
 def pushing(shape, T_base_object, pitch):
     """Joints that put the lower finger of the open hand on the object's near face."""
     near = T_base_object[:3, 3] + poses.from_rotvec((0, pitch, 0)) @ (-shape.size[0] / 2, 0, 0)
-    R = (
-        poses.from_rotvec((0, -0.8 + 0.4 * pitch, 0))
-        @ kinematics.tcp_pose(panda.PAPER_HOME)[:3, :3]
-    )
+    R = poses.from_rotvec((0, -0.8 + 0.4 * pitch, 0)) @ panda.tcp_pose(panda.PAPER_HOME)[:3, :3]
     opening = R[:, 1] * np.sign(R[2, 1])
     return kinematics.solve_joints(poses.pose(near + 0.042 * opening - 0.01 * R[:, 2], R))
 

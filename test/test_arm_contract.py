@@ -33,7 +33,7 @@ def test_connecting_moves_nothing_and_tells_the_true_state(arm):
     assert arm.far is None or arm.far.sessions == 0
     assert (arm.status.level, arm.status.values["mode"]) == (messages.OK, "resting")
     assert arm.T_base_tcp == pytest.approx(arm.true_tcp, abs=1e-3)
-    assert kinematics.tcp_pose(arm.joints) == pytest.approx(arm.T_base_tcp, abs=1e-3)
+    assert panda.tcp_pose(arm.joints) == pytest.approx(arm.T_base_tcp, abs=1e-3)
     assert arm.width == pytest.approx(panda.GRIPPER_WIDTH, abs=1e-3)
     assert 0 <= arm.now - messages.stamp_of(arm.heard[interface.TCP_POSE]) < 0.15
 
@@ -110,7 +110,7 @@ def test_an_arm_that_is_left_for_guiding_stays_up(arm):
 
 
 def test_pressing_on_the_floor_is_felt_and_is_no_fault(arm):
-    T_base_above = kinematics.tcp_pose(panda.PAPER_HOME)
+    T_base_above = panda.tcp_pose(panda.PAPER_HOME)
     T_base_above[:3, 3] = 0.45, 0, 0.12
     arm.joint_target = goal = kinematics.solve_joints(T_base_above)
     assert arm.run(8, lambda: np.abs(arm.joints - goal).max() < 0.02), arm.status

@@ -13,7 +13,7 @@ from grasp_ungraspable.calibrate.run import Calibration
 from grasp_ungraspable.calibrate.views import View
 from grasp_ungraspable.cli.main import main
 from grasp_ungraspable.control import paths
-from grasp_ungraspable.core import files, kinematics, panda, poses
+from grasp_ungraspable.core import files, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0, Box
 from grasp_ungraspable.core.rig import Arm, Bin, Camera, Rig
@@ -117,7 +117,7 @@ def test_every_tour_is_clear_of_any_likely_bin(robot):
         route = [*high, high[0], *low, *motions.way_up(low[-1], rig.bin), high[0]]
         assert not any(map(paths.obstacle, route, route[1:], [rig] * len(route)))
         between = np.linspace(high[:-1], high[1:], 10)
-        assert kinematics.tcp_pose(between)[..., 2, 3].min() > motions.clear_height(rig.bin) - 0.01
+        assert panda.tcp_pose(between)[..., 2, 3].min() > motions.clear_height(rig.bin) - 0.01
 
 
 def test_nothing_moves_before_a_yes():

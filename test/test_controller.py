@@ -8,7 +8,7 @@ import pytest
 
 from grasp_ungraspable.control import lift
 from grasp_ungraspable.control.policy import Policy
-from grasp_ungraspable.core import kinematics, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.nodes import interface, messages
 
@@ -103,7 +103,7 @@ def test_step_by_step_mode_asks_before_each_motion(twin_run):
     run = twin_run(confirm=True)
     sequencer, twin = parts(run)
     twin.reset(
-        kinematics.solve_joints(poses.pose((0, 0, 0.2)) @ kinematics.tcp_pose(twin.home), twin.home)
+        kinematics.solve_joints(poses.pose((0, 0, 0.2)) @ panda.tcp_pose(twin.home), twin.home)
     )
     run.run(0.2)
     assert "go home" in run.ask(interface.START)[1]

@@ -11,7 +11,7 @@ import pytest
 from standins import franky_robot, interfaces
 
 from grasp_ungraspable.control.senses import ArmSample
-from grasp_ungraspable.core import kinematics, panda, poses
+from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Camera, Rig
 from grasp_ungraspable.hardware import checks
@@ -31,7 +31,7 @@ def steady(rate=30, age=0.05, **readings):
 
 
 def arm_at(joints=panda.PAPER_HOME, turn=0.0):
-    T_base_tcp = kinematics.tcp_pose(joints) @ poses.pose(rotation=poses.from_rotvec((0, 0, turn)))
+    T_base_tcp = panda.tcp_pose(joints) @ poses.pose(rotation=poses.from_rotvec((0, 0, turn)))
     return ArmSample(0.0, joints, T_base_tcp, 0.08)
 
 

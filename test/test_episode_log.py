@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from grasp_ungraspable.control.senses import ArmSample
-from grasp_ungraspable.core import kinematics, panda, poses
+from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.recording import episode_report
@@ -17,7 +17,7 @@ LABELS = {"simulated": True, "mass": 0.128, "policy": "<script>alert(1)</script>
 def trace_of(pitches, height=0.09, track="truth"):
     trace, joints = Trace(0.0), panda.PAPER_HOME
     for second, pitch in enumerate(pitches):
-        trace.arm.add(second, ArmSample(second, joints, kinematics.tcp_pose(joints), 0.08))
+        trace.arm.add(second, ArmSample(second, joints, panda.tcp_pose(joints), 0.08))
         T_base_object = poses.pose((0.65, 0, height), poses.from_rotvec((0, pitch, 0)))
         getattr(trace, track).add(second, T_base_object)
         trace.steps[second + 1] = second, 0

@@ -71,7 +71,7 @@ def test_a_reflex_stays_latched_after_the_server_has_recovered(arm, status_lost)
 
 
 def test_no_target_takes_the_flange_to_a_virtual_wall(tmp_path):
-    T_base_start = kinematics.tcp_pose(panda.PAPER_HOME)
+    T_base_start = panda.tcp_pose(panda.PAPER_HOME)
     T_base_start[:3, 3] = 0.56, 0, 0.3
     with bench("frankapy", tmp_path, home=kinematics.solve_joints(T_base_start)) as arm:
         for _ in range(5):
@@ -81,7 +81,7 @@ def test_no_target_takes_the_flange_to_a_virtual_wall(tmp_path):
 
 
 def test_a_virtual_wall_is_named_if_the_arm_is_put_at_one(tmp_path):
-    T_base_start = kinematics.tcp_pose(panda.PAPER_HOME)
+    T_base_start = panda.tcp_pose(panda.PAPER_HOME)
     T_base_start[:3, 3] = 0.42, 0.42, 0.3
     with bench("frankapy", tmp_path, home=kinematics.solve_joints(T_base_start)) as arm:
         arm.target = arm.T_base_tcp

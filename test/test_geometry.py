@@ -26,7 +26,7 @@ def test_rotations_agree_with_scipy_from_no_turn_to_half_a_turn():
 
 
 def test_displace_undoes_difference():
-    a, b = kinematics.tcp_pose(random_joints(100, 1)), kinematics.tcp_pose(random_joints(100, 2))
+    a, b = panda.tcp_pose(random_joints(100, 1)), panda.tcp_pose(random_joints(100, 2))
     np.testing.assert_allclose(poses.displace(a, poses.difference(a, b)), b, atol=1e-9)
     np.testing.assert_allclose(a @ poses.inverse(a), np.tile(np.eye(4), (100, 1, 1)), atol=1e-12)
 
@@ -43,7 +43,7 @@ def test_kinematics_agree_with_frankas_urdf():
         mujoco.mj_kinematics(model, data)
         body = data.body("panda_hand_tcp")
         expected = poses.pose(body.xpos, body.xmat.reshape(3, 3))
-        np.testing.assert_allclose(kinematics.tcp_pose(joints), expected, atol=1e-9)
+        np.testing.assert_allclose(panda.tcp_pose(joints), expected, atol=1e-9)
 
 
 def test_the_twins_parts_are_where_the_description_puts_them():
@@ -60,7 +60,7 @@ def test_jacobian_agrees_with_finite_differences():
     joints = random_joints(30)
     J = kinematics.jacobian(kinematics.frames(joints))
     for i, nudge in enumerate(1e-6 * np.eye(7)):
-        moved = poses.difference(kinematics.tcp_pose(joints), kinematics.tcp_pose(joints + nudge))
+        moved = poses.difference(panda.tcp_pose(joints), panda.tcp_pose(joints + nudge))
         np.testing.assert_allclose(J[:, :, i], moved / 1e-6, atol=1e-5)
 
 
@@ -76,7 +76,7 @@ def test_a_joint_step_is_the_damped_least_squares_one():
 def test_an_approach_is_its_joint_steps_in_turn_and_leaves_its_input_alone(shape):
     start = random_joints(int(np.prod(shape))).reshape(*shape, 7)
     delta = np.random.default_rng(1).normal(0, (0.05,) * 3 + (0.5,) * 3, (*shape, 6))
-    T_base_goal, joints = poses.displace(kinematics.tcp_pose(start), delta), start.copy()
+    T_base_goal, joints = poses.displace(panda.tcp_pose(start), delta), start.copy()
     path = kinematics.approach(joints, T_base_goal, 1e-3, 4)
     np.testing.assert_array_equal(joints, start)
     assert path.shape == (4, *shape, 7)
@@ -89,17 +89,13 @@ def test_an_approach_is_its_joint_steps_in_turn_and_leaves_its_input_alone(shape
 
 def test_an_approach_to_the_present_pose_stays_there():
     joints = random_joints(20)
-    path = kinematics.approach(joints, kinematics.tcp_pose(joints), 1e-3, 2)
+    path = kinematics.approach(joints, panda.tcp_pose(joints), 1e-3, 2)
     np.testing.assert_allclose(path, [joints, joints], atol=1e-9)
 
 
 def test_inverse_kinematics_reaches_poses_near_home():
-    wanted = kinematics.tcp_pose(
-        panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7))
-    )
-    np.testing.assert_allclose(
-        kinematics.tcp_pose(kinematics.solve_joints(wanted)), wanted, atol=1e-4
-    )
+    wanted = panda.tcp_pose(panda.PAPER_HOME + np.random.default_rng(0).normal(0, 0.2, (50, 7)))
+    np.testing.assert_allclose(panda.tcp_pose(kinematics.solve_joints(wanted)), wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def wild():
     tcp = chain[:, -1, :3, 3]
     safe = (guards.joint_room(joints).min(1) > 0.1) & (guards.wall_room(chain).min(1) > 0.012)
     joints = joints[safe & (tcp > WORKSPACE[0]).all(1) & (tcp < WORKSPACE[1]).all(1)]
-    T = kinematics.tcp_pose(joints)
+    T = panda.tcp_pose(joints)
     wanted = poses.displace(T, rng.normal(0, np.repeat([0.08, 0.4], 3), (len(T), 6)))
     return joints, T, wanted, *guards.guard(joints, T, wanted, T, WORKSPACE)
 
@@ -51,7 +51,7 @@ def test_in_a_period_no_target_takes_the_twin_to_a_joint_limit_or_a_virtual_wall
 
 def test_a_sidestep_at_the_wrists_singularity_passes():
     joints = np.array([0, 0.3, 0, -2.4, 0, 3.05, -0.784])
-    T = kinematics.tcp_pose(joints)
+    T = panda.tcp_pose(joints)
     wanted = poses.displace(T, np.array([0.03, 0.01, 0.02, 0.03, -0.15, 0.05]))
     assert guards.guard(joints, T, wanted, T, WORKSPACE)[1] == Verdict.PASSED
 
@@ -66,7 +66,7 @@ def test_one_pose_gets_the_same_answer_as_its_row_in_a_batch(wild):
 @pytest.mark.parametrize(("turn", "expected"), [(-0.2, Verdict.JOINT_LIMIT), (0.1, Verdict.PASSED)])
 def test_near_a_limit_a_step_towards_it_keeps_the_last_target_and_one_away_passes(turn, expected):
     joints = np.array([0, 0.15, 0, -2.44, 0, 3.7, -0.784])
-    T = kinematics.tcp_pose(joints)
+    T = panda.tcp_pose(joints)
     wanted, previous = (
         poses.displace(T, np.array([0, 0, 0, 0, turn, 0])),
         poses.pose((0, 0, 0.01)) @ T,
@@ -78,7 +78,7 @@ def test_near_a_limit_a_step_towards_it_keeps_the_last_target_and_one_away_passe
 
 def test_the_fr3_has_its_own_limits():
     joints = np.array([0, 0.15, 0, -2.44, 0, 3.7, -0.784])
-    T = kinematics.tcp_pose(joints)
+    T = panda.tcp_pose(joints)
     wanted = poses.displace(T, np.array([0, 0, 0, 0, -0.2, 0]))
     assert guards.guard(joints, T, wanted, T, WORKSPACE, "fr3")[1] == Verdict.PASSED
 
@@ -86,7 +86,7 @@ def test_the_fr3_has_its_own_limits():
 def test_the_flange_stops_short_of_frankapys_front_wall():
     joints = panda.PAPER_HOME
     for _ in range(12):
-        T = kinematics.tcp_pose(joints)
+        T = panda.tcp_pose(joints)
         target, _ = guards.guard(joints, T, poses.pose((0.05, 0, 0)) @ T, T, WORKSPACE)
         joints = kinematics.solve_joints(target, joints)
     assert 0.63 < kinematics.frames(joints)[7, 0, 3] < 0.645

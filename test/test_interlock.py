@@ -13,7 +13,7 @@ from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Arm, Rig
 from grasp_ungraspable.sim.twin import Twin
 
-RAISED = kinematics.solve_joints(poses.pose((0, 0, 0.2)) @ kinematics.tcp_pose(panda.PAPER_HOME))
+RAISED = kinematics.solve_joints(poses.pose((0, 0, 0.2)) @ panda.tcp_pose(panda.PAPER_HOME))
 
 
 class Bench:
@@ -138,7 +138,7 @@ def test_a_garbled_tcp_never_becomes_the_pose_to_hold(bench):
 def test_a_virtual_wall_is_named(bench):
     bench.run(0.1, pose=bench.T_base_tcp)
     beyond = kinematics.solve_joints(poses.pose((0.16, 0, 0)) @ bench.T_base_tcp, RAISED)
-    bench.falsify(joints=beyond, T_base_tcp=kinematics.tcp_pose(beyond))
+    bench.falsify(joints=beyond, T_base_tcp=panda.tcp_pose(beyond))
     bench.run(0.05)
     assert bench.interlock.fault == "the flange has reached a virtual wall"
 
@@ -156,9 +156,7 @@ def test_joint_moves_are_slow_and_arrive(bench):
     ("goal", "obstacle"),
     [
         (
-            kinematics.solve_joints(
-                poses.pose((0, 0, -0.09)) @ kinematics.tcp_pose(panda.PAPER_HOME)
-            ),
+            kinematics.solve_joints(poses.pose((0, 0, -0.09)) @ panda.tcp_pose(panda.PAPER_HOME)),
             "bin",
         ),
         (np.add(RAISED, (0, 0, 0, 0, 0, 0, -2.1)), "joint limit"),

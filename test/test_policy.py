@@ -10,7 +10,7 @@ import pytest
 from grasp_ungraspable import Bin, Box, Policy
 from grasp_ungraspable.control import actions, failures, policy, turning
 from grasp_ungraspable.control.guards import Verdict
-from grasp_ungraspable.core import grasps, kinematics, poses
+from grasp_ungraspable.core import grasps, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0, Scan
 from grasp_ungraspable.sim import scene
@@ -30,7 +30,7 @@ def default():
 @pytest.fixture
 def start(default):
     episode = default.start(BOX_0)
-    return episode, episode.home, kinematics.tcp_pose(episode.home)
+    return episode, episode.home, panda.tcp_pose(episode.home)
 
 
 def lift_by_both_paths(policy, ranges, seed, grasp=1.5):
@@ -100,7 +100,7 @@ def test_a_round_object_gets_the_same_targets_however_it_is_spun():
     for spin in (0, 0.3, 2, -3):
         episode = Policy.load().start(tub)
         T_base_tub = poses.pose((0.65, 0, 0.095), poses.from_rotvec((0, 0, spin)))
-        command = episode.step(episode.home, kinematics.tcp_pose(episode.home), T_base_tub)
+        command = episode.step(episode.home, panda.tcp_pose(episode.home), T_base_tub)
         assert not command.gave_up
         targets.append(command.T_base_target)
     np.testing.assert_allclose(targets, [targets[0]] * 4, atol=1e-4)
@@ -254,7 +254,7 @@ def test_a_stored_version_1_policy_gives_its_stored_target():
     folder = Path(__file__).parent / "samples" / "policy-v1"
     episode = Policy.load(folder).start(BOX_0)
     for _ in range(3):
-        command = episode.step(episode.home, kinematics.tcp_pose(episode.home), AT_WALL)
+        command = episode.step(episode.home, panda.tcp_pose(episode.home), AT_WALL)
     np.testing.assert_allclose(command.T_base_target, np.loadtxt(folder / "target.txt"), atol=1e-5)
 
 

@@ -2,8 +2,10 @@ import time
 
 import pytest
 import rclpy
+from rclpy.action import ActionClient, ActionServer
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from standins import interfaces
 from std_msgs.msg import Int32
 from std_srvs.srv import Trigger
 
@@ -57,6 +59,30 @@ def test_a_request_is_served_and_its_answer_reaches_the_caller(spun):
     client.call_async(Trigger.Request()).add_done_callback(answers.append)
     until(lambda: answers)
     assert answers[0].result().message == "yes"
+
+
+def test_an_actions_result_reaches_the_caller(spun):
+    interfaces.install()
+    from franka_msgs.action import Move
+
+    def move(handle):
+        handle.succeed()
+        return Move.Result(success=True)
+
+    node, until = spun
+    server, client, results = (
+        ActionServer(node, Move, "move", move),
+        ActionClient(node, Move, "move"),
+        [],
+    )
+    until(client.server_is_ready)
+    client.send_goal_async(Move.Goal()).add_done_callback(
+        lambda sent: sent.result().get_result_async().add_done_callback(results.append)
+    )
+    until(lambda: results)
+    assert results[0].result().result.success
+    client.destroy()
+    server.destroy()
 
 
 def test_a_subscription_that_a_callback_destroyed_is_not_read(spun):

@@ -4,7 +4,7 @@ import pytest
 
 from grasp_ungraspable import Rig
 from grasp_ungraspable.control.spec import Control
-from grasp_ungraspable.core import kinematics, panda, poses
+from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.learning import guide
 from grasp_ungraspable.sim import conditions, scene
@@ -69,7 +69,7 @@ def tcp_path(world, targets):
     for target in targets:
         world.set_target(target)
         for _ in range(10):
-            path.append(kinematics.tcp_pose(world.joints[0])[:3, 3])
+            path.append(panda.tcp_pose(world.joints[0])[:3, 3])
             world.advance(0.1)
     return np.array(path)
 
@@ -97,7 +97,7 @@ def test_joint_torques_are_limited():
     world = started(scene.FINE, conditions.nominal(1, BOX_0, Rig()))
     torque = world.batch.bind("qfrc_actuator")
     world.set_target(
-        poses.displace(kinematics.tcp_pose(panda.PAPER_HOME), np.array([0, 0, 0, 0, 1.5, 0]))
+        poses.displace(panda.tcp_pose(panda.PAPER_HOME), np.array([0, 0, 0, 0, 1.5, 0]))
     )
     world.advance(0.001)
     assert abs(torque[0, 5]) == pytest.approx(12)
@@ -107,10 +107,10 @@ def test_the_contact_force_is_what_the_spring_pushes_with():
     record = conditions.nominal(1, BOX_0, Rig())
     record.friction = 0.01
     world = started(scene.FINE, record)
-    target = poses.pose((0, 0, -0.11)) @ kinematics.tcp_pose(panda.PAPER_HOME)
+    target = poses.pose((0, 0, -0.11)) @ panda.tcp_pose(panda.PAPER_HOME)
     world.set_target(target)
     world.advance(2)
-    stretch = target[2, 3] - kinematics.tcp_pose(world.joints[0])[2, 3]
+    stretch = target[2, 3] - panda.tcp_pose(world.joints[0])[2, 3]
     assert world.contact_force[0, 2] == pytest.approx(300 * stretch, rel=0.05)
 
 

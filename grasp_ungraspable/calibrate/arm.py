@@ -98,7 +98,7 @@ def _pace(steps: Sequence[Step]) -> float:
 
 
 def _measured(steps: Sequence[Step]) -> Array:
-    return kinematics.tcp_pose(np.stack([step.joints for step in steps]))
+    return panda.tcp_pose(np.stack([step.joints for step in steps]))
 
 
 def _simulated(arm: Arm, steps: Sequence[Step]) -> Array:
@@ -183,7 +183,7 @@ def _action_scale(arm: Arm, rig: Rig) -> float:
     """
     starts = np.tile(motions.viewing_joints(rig.bin)[0], (4, 1))
     shifts = 0.7 * motions.STEP[0] * np.array([(1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)])
-    T_base_start = kinematics.tcp_pose(starts)
+    T_base_start = panda.tcp_pose(starts)
 
     def reach(arm: Arm) -> float:
         """The share of a step that is made by the time of the next."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_ungraspable.control.observation import R_DOWN
-from grasp_ungraspable.core import kinematics, poses
+from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Bin
 
@@ -65,7 +65,7 @@ def _joints(positions: Array, turns: Array) -> Array:
 
 def way_up(joints: Array, bin: Bin) -> list[Array]:
     """Waypoints that take a low hand straight up, before it goes anywhere else."""
-    T_base_tcp = kinematics.tcp_pose(joints)
+    T_base_tcp = panda.tcp_pose(joints)
     rise = clear_height(bin) - T_base_tcp[2, 3]
     waypoints = []
     for height in np.linspace(0, rise, 1 + max(int(np.ceil(rise / 0.08)), 0))[1:]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from grasp_ungraspable.calibrate.station import Sample
-from grasp_ungraspable.core import kinematics, objects, poses
+from grasp_ungraspable.core import objects, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Arm, Bin, Rig
@@ -48,7 +48,7 @@ def simulate(arm: Arm, starts: Array, T_base_targets: Array) -> Array:
     world.set_target(T_base_targets)
     joints = np.concatenate([starts[:, None], world.advance_watching(TIMES[-1], rows)[0]], axis=1)
     ticks = np.round(np.maximum(TIMES - arm.delay, 0) / scene.FINE.timestep).astype(int)
-    return kinematics.tcp_pose(joints[:, ticks])
+    return panda.tcp_pose(joints[:, ticks])
 
 
 def mismatch(T_base_tcp: Array, T_base_reference: Array) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from grasp_ungraspable.calibrate import camera, motions, response, surface
 from grasp_ungraspable.calibrate.result import Part
 from grasp_ungraspable.calibrate.station import Sample
 from grasp_ungraspable.control.interlock import Interlock
-from grasp_ungraspable.core import kinematics, objects, panda, poses
+from grasp_ungraspable.core import objects, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Arm, Rig
@@ -72,7 +72,7 @@ def errors(part: Part, measured: Rig, truth: Rig) -> dict[str, float]:
     # Steps that the calibration never made, from where an episode starts.
     starts = np.tile(panda.PAPER_HOME, (6, 1))
     steps = np.diff(motions.swings(60)[-7:], axis=0)
-    targets = poses.displace(kinematics.tcp_pose(starts), steps)
+    targets = poses.displace(panda.tcp_pose(starts), steps)
     metres, share = response.mismatch(
         *(response.simulate(rig.arm, starts, targets) for rig in (measured, truth))
     )

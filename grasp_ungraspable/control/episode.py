@@ -13,7 +13,7 @@ from grasp_ungraspable.control.observation import yaw_of
 from grasp_ungraspable.control.pilot import Pilot, home_joints
 from grasp_ungraspable.control.refusal import feasible
 from grasp_ungraspable.control.selection import Selection, select
-from grasp_ungraspable.core import kinematics, poses
+from grasp_ungraspable.core import panda, poses
 from grasp_ungraspable.core.errors import InputError, require_within
 from grasp_ungraspable.core.objects import Box, Scan, Shape
 from grasp_ungraspable.core.poses import Array
@@ -152,7 +152,7 @@ class Episode:
 
     def _doubt(self, joints: Array, T_base_tcp: Array, T_base_object: Array | None) -> str:
         """Why these measurements cannot be acted on; empty if they can."""
-        metres, radians = poses.distance(kinematics.tcp_pose(joints), T_base_tcp)
+        metres, radians = poses.distance(panda.tcp_pose(joints), T_base_tcp)
         if metres > 0.03 or radians > 0.2:
             return (
                 f"T_base_tcp is {metres * 100:.0f} cm and {np.degrees(radians):.0f} degrees from "

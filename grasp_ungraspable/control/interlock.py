@@ -235,7 +235,7 @@ def bounded(
 
 def tcp_mismatch(joints: Array, T_base_tcp: Array) -> str:
     """Why a reported TCP is not the one that these joints give; empty if it is."""
-    metres, radians = poses.distance(kinematics.tcp_pose(joints), T_base_tcp)
+    metres, radians = poses.distance(panda.tcp_pose(joints), T_base_tcp)
     if metres < 0.005 and radians < 0.03:
         return ""
     return (

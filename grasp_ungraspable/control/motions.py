@@ -149,7 +149,7 @@ class Motions:
                 yield from self.glide(np.array([back, 0, 0]))
             yield from self.glide(np.array([0, 0, clear_z - senses.arm.T_base_tcp[2, 3]]))
         if senses.home is not None:
-            T_base_above = kinematics.tcp_pose(senses.home)
+            T_base_above = panda.tcp_pose(senses.home)
             T_base_above[2, 3] = max(clear_z, T_base_above[2, 3])
             yield from self.move_joints(kinematics.solve_joints(T_base_above, senses.home))
             yield from self.move_joints(senses.home)

@@ -18,7 +18,7 @@ _PROGRESS = 0.01  # metres nearer the grasp, counting a radian as 10 cm
 def home_pose(control: Control, bin: Any, size: Array, side: Array) -> Array:
     """Where the TCP starts: behind an object at the wall, and above one that lies anywhere."""
     if control.home == "paper":
-        return np.broadcast_to(kinematics.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
+        return np.broadcast_to(panda.tcp_pose(panda.PAPER_HOME), (*size.shape[:-1], 4, 4))
     position = (
         bin.wall_x - size[..., 0] - 0.09,
         bin.centre_y + side,

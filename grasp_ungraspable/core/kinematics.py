@@ -20,10 +20,6 @@ def frames(joints: Array) -> Array:
     return _frames(_rows(joints, 7)).reshape(*joints.shape[:-1], 9, 4, 4)
 
 
-def tcp_pose(joints: Array) -> Array:
-    return frames(joints)[..., -1, :, :]
-
-
 def jacobian(T_base_frames: Array) -> Array:
     """The TCP's Jacobian (..., 6, 7) from `frames`: in the base frame, linear rows first."""
     return _jacobians(_rows(T_base_frames, 9, 4, 4)).reshape(*T_base_frames.shape[:-3], 6, 7)

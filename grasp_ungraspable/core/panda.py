@@ -50,3 +50,10 @@ _QUARTERS = [0, -1, 1, 1, -1, 1, 1]
 T_PARENT_JOINT = poses.pose(_OFFSETS, poses.from_rotvec(np.outer(_QUARTERS, (np.pi / 2, 0, 0))))
 T_LINK7_HAND = poses.pose((0, 0, 0.107), poses.from_rotvec((0, 0, -np.pi / 4)))
 T_HAND_TCP = poses.pose((0, 0, TCP_OFFSET))
+
+
+def tcp_pose(joints: Array) -> Array:
+    """The TCP's pose in the base (..., 4, 4)."""
+    from grasp_ungraspable.core import kinematics  # which is built on the numbers above
+
+    return kinematics.frames(joints)[..., -1, :, :]

@@ -189,7 +189,7 @@ class Task:
 
     def _measure(self, ids: Array, seen: Array) -> Array:
         c, joints = self.conditions[ids], self.world.joints[ids]
-        T_base_tcp = kinematics.tcp_pose(joints)
+        T_base_tcp = panda.tcp_pose(joints)
         T_base_object = self.world.T_base_object[ids] @ self._T_own_object[c.scan]
         if (spinning := self._round[c.scan]).any():
             T_base_object[spinning] = without_spin(T_base_object[spinning])

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from grasp_ungraspable.control.arm import ArmState
-from grasp_ungraspable.core import kinematics, panda
+from grasp_ungraspable.core import panda
 from grasp_ungraspable.core.objects import Scan, Shape
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.core.rig import Rig
@@ -103,7 +103,7 @@ class Twin:
         return ArmState(
             joints,
             world.joint_velocities[0],
-            kinematics.tcp_pose(joints),
+            panda.tcp_pose(joints),
             world.contact_force[0],
             float(world.gripper_width[0]),
             self._gripper_moving,

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from grasp_ungraspable.core import kinematics, objects, panda, poses
+from grasp_ungraspable.core import objects, panda, poses
 from grasp_ungraspable.core.objects import Scan
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.sim import scene
@@ -58,7 +58,7 @@ class World:
         self.batch.warning[ids] = 0
         self._qpos[ids, :7] = joints
         self.place_object(start_poses(conditions, self._outlines[ids]), ids)
-        self.set_target(kinematics.tcp_pose(joints), ids)
+        self.set_target(panda.tcp_pose(joints), ids)
         if self.physics.complete:
             self._set_springs(ids, _SERVOS, np.zeros(7))
             self.set_grip(-panda.GRIP_FORCE, ids)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 
-from grasp_ungraspable.core import kinematics
+from grasp_ungraspable.core import panda
 from grasp_ungraspable.core.objects import BOX_0
 from grasp_ungraspable.core.rig import Rig
 from grasp_ungraspable.nodes import interface, messages
@@ -113,7 +113,7 @@ class Bench(Lockstep):
     @property
     def true_tcp(self):
         joints = self.far.joints if self.far else self.nodes["twin"].twin.state().joints
-        return kinematics.tcp_pose(joints)
+        return panda.tcp_pose(joints)
 
 
 @contextmanager

@@ -189,7 +189,7 @@ class FrankaInterface:
             gains = read(slots[2], proto.CartesianImpedanceFeedbackControllerMessage)
             self.gains = [*gains.translational_stiffnesses, *gains.rotational_stiffnesses]
             assert len(motion.pose) == 16
-            self.twin.set_target(kinematics.tcp_pose(self.joints))
+            self.twin.set_target(panda.tcp_pose(self.joints))
         else:
             assert self.skills[-1] == JOINT_SKILL
             motion = read(slots[1], proto.JointTrajectoryGeneratorMessage)
