@@ -64,8 +64,7 @@ def limit_step(delta: Array, limits: tuple[float, float] = MAX_STEP) -> Array:
     """Shorten the translation and the rotation of steps (..., 6), each keeping its direction."""
     parts = delta.reshape(*delta.shape[:-1], 2, 3)
     limit = np.array(limits)[:, None] * (1 - 1e-9)
-    length = np.linalg.norm(parts, axis=-1, keepdims=True)
-    return (parts * limit / np.maximum(length, limit)).reshape(delta.shape)
+    return (parts * limit / np.maximum(poses.length(parts), limit)).reshape(delta.shape)
 
 
 def guard(
@@ -84,12 +83,12 @@ def guard(
     # Contact can stop either the turn or the shift, so the flange must clear with and without each.
     approach = T_base_tcp[..., :3, 2]
     turned = poses.rotate(poses.from_rotvec(delta[..., 3:]), approach)
-    to_flange = -panda.TCP_OFFSET * np.stack([approach, turned])
+    to_flange = -panda.TCP_OFFSET * np.array([approach, turned])
     keep = WALL_DISTANCES[-1] + WALL_MARGIN
     room_low = VIRTUAL_WALLS[0] + keep - to_flange.min(axis=0) - tcp
     room_high = VIRTUAL_WALLS[1] - keep - to_flange.max(axis=0) - tcp
-    shift = np.clip(delta[..., :3], workspace[..., 0, :] - tcp, workspace[..., 1, :] - tcp)
-    delta[..., :3] = np.clip(shift, room_low / OVERSHOOT, room_high / OVERSHOOT)
+    shift = poses.within(delta[..., :3], workspace[..., 0, :] - tcp, workspace[..., 1, :] - tcp)
+    delta[..., :3] = poses.within(shift, room_low / OVERSHOOT, room_high / OVERSHOOT)
     delta = limit_step(delta)
 
     # Appendix B.5: predict the joints through the Jacobian. One step of it is too rough near the
@@ -100,14 +99,10 @@ def guard(
     reached, room = kinematics.frames(path[-1]), joint_room(path, robot).min(axis=0)
     least_joint = np.minimum(joint_room(joints, robot), JOINT_MARGIN)
     least_wall = np.minimum(wall_room(now), WALL_MARGIN / 2)
-    verdict = np.select(
-        [
-            (room < least_joint).any(axis=-1),
-            (wall_room(reached) < least_wall).any(axis=-1),
-            np.abs(delta - wanted).max(axis=-1) > 1e-6,
-        ],
-        [Verdict.JOINT_LIMIT, Verdict.VIRTUAL_WALL, Verdict.CLIPPED],
-        Verdict.PASSED,
-    )
-    held = (verdict >= Verdict.JOINT_LIMIT)[..., None, None]
+    at_limit = (room < least_joint).any(axis=-1)
+    at_wall = (wall_room(reached) < least_wall).any(axis=-1)
+    clipped = np.abs(delta - wanted).max(axis=-1) > 1e-6
+    verdict = np.where(at_wall, Verdict.VIRTUAL_WALL.value, clipped * Verdict.CLIPPED.value)
+    verdict = np.where(at_limit, Verdict.JOINT_LIMIT.value, verdict)
+    held = (at_limit | at_wall)[..., None, None]
     return np.where(held, T_base_previous, poses.displace(T_base_tcp, delta)), verdict

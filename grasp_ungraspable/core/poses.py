@@ -44,7 +44,7 @@ def transform(T: Array, points: Array) -> Array:
 def from_rotvec(rotvec: ArrayLike) -> Array:
     """Rodrigues' formula. On small batches SciPy's checks cost ten times the arithmetic."""
     vector = np.asarray(rotvec, float)
-    angle = np.maximum(_length(vector), 1e-20)[..., None]
+    angle = np.maximum(length(vector), 1e-20)[..., None]
     K = (vector @ _CROSS).reshape(*vector.shape[:-1], 3, 3) / angle
     return _EYE + np.sin(angle) * K + (1 - np.cos(angle)) * (K @ K)
 
@@ -52,7 +52,7 @@ def from_rotvec(rotvec: ArrayLike) -> Array:
 def to_rotvec(R: Array) -> Array:
     parts = R[..., :3, :3].reshape(*R.shape[:-2], 9) @ _SKEW_AND_TRACE
     axis, cosine = parts[..., :3], parts[..., 3:] - 0.5
-    sine = np.maximum(_length(axis), 1e-20)
+    sine = np.maximum(length(axis), 1e-20)
     rotvec = axis * (np.arctan2(sine, cosine) / sine)
     if (half_turns := cosine[..., 0] < -0.99).any():  # whose skew part has lost the axis
         rotvec[half_turns] = Rotation.from_quat(to_quaternion(R[half_turns])).as_rotvec()
@@ -60,7 +60,11 @@ def to_rotvec(R: Array) -> Array:
 
 
 def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Array:
-    return pose(position, Rotation.from_quat(np.array(xyzw, float)).as_matrix())
+    """Any length but zero will do."""
+    q = np.asarray(xyzw, float)
+    q = q / length(q)
+    K = (q[..., :3] @ _CROSS).reshape(*q.shape[:-1], 3, 3)
+    return pose(position, _EYE + 2 * (q[..., 3:, None] * K + K @ K))
 
 
 def to_quaternion(T: Array) -> Array:
@@ -74,12 +78,16 @@ def to_quaternion(T: Array) -> Array:
     flat = outer.reshape(-1, 4, 4)
     largest = flat.diagonal(0, 1, 2).argmax(axis=1)
     row = flat[np.arange(len(flat)), largest].reshape(outer.shape[:-1])
-    return row / np.copysign(_length(row), row[..., 3:])
+    return row / np.copysign(length(row), row[..., 3:])
 
 
-# On one pose, np.linalg.norm spends far longer on its arguments than on this.
-def _length(vectors: Array) -> Array:
+# On one pose, np.linalg.norm and np.clip spend far longer on their arguments than on these.
+def length(vectors: Array) -> Array:
     return np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True))
+
+
+def within(values: Array, low: ArrayLike, high: ArrayLike) -> Array:
+    return np.minimum(np.maximum(values, low), high)
 
 
 def difference(T_from: Array, T_to: Array) -> Array:
@@ -96,8 +104,8 @@ def displace(T: Array, delta: Array) -> Array:
 def distance(T_a: Array, T_b: Array) -> tuple[Array, Array]:
     """How far apart two poses are, in metres and in radians."""
     trace = (T_a[..., :3, :3] * T_b[..., :3, :3]).sum(axis=(-1, -2))
-    metres = np.linalg.norm(T_a[..., :3, 3] - T_b[..., :3, 3], axis=-1)
-    return metres, np.arccos(np.clip((trace - 1) / 2, -1, 1))
+    metres = length(T_a[..., :3, 3] - T_b[..., :3, 3])[..., 0][()]
+    return metres, np.arccos(within((trace - 1) / 2, -1, 1))
 
 
 def look_at(eye: ArrayLike, target: ArrayLike) -> Array:

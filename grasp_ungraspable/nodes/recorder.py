@@ -18,6 +18,7 @@ from grasp_ungraspable.recording.recorder import FLUSH_SECONDS, GIGABYTES_PER_HO
 from grasp_ungraspable.recording.run_settings import RunSettings
 
 QUEUE_FRAMES, QUEUE_MESSAGES = 60, 500  # what may wait while the disk stalls
+_PAUSE_SECONDS = 0.02  # longer than from a frame to the arm, and shorter than to the next frame
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class RecorderNode(GraphNode):
         )
         self._announced = self._received = 0  # frames, by their camera info and by their image
         self._told = False
-        self._early: list[tuple[Topic, bytes]] = []  # from before a simulated clock was heard
+        self._waiting: list[tuple[Topic, int, bytes]] = []  # with when each arrived
         if given.record == "off":
             return
         types()  # slow to load, so before the messages come
@@ -56,7 +57,9 @@ class RecorderNode(GraphNode):
             queue = QUEUE_FRAMES if topic == interface.DEPTH else QUEUE_MESSAGES
             self.subscribe(replace(topic, depth=queue), partial(self._record, topic), raw=True)
         # On the wall clock: a simulated one stops when its publisher dies.
-        self.create_timer(FLUSH_SECONDS, self._flush, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        wall = Clock(clock_type=ClockType.STEADY_TIME)
+        self._pause = self.create_timer(_PAUSE_SECONDS, self._catch_up, clock=wall)
+        self.create_timer(FLUSH_SECONDS, self._flush, clock=wall)
 
     @property
     def dropped(self) -> int:
@@ -67,24 +70,34 @@ class RecorderNode(GraphNode):
         return self.get_clock().now().nanoseconds
 
     def _record(self, topic: Topic, cdr: bytes) -> None:
+        """A frame is compressed once the arm has acted on it. What follows waits, to keep order."""
+        self._waiting.append((topic, self._time(), cdr))
+        if topic is interface.DEPTH and self._pause.is_canceled():
+            self._pause.reset()
+        if self._pause.is_canceled():
+            self._catch_up()
+
+    def _catch_up(self) -> None:
         """A message logged at time zero would keep a bag's player waiting for the rest."""
-        self._early.append((topic, cdr))
-        if self._time() or len(self._early) > QUEUE_MESSAGES:
-            self._write_early()
+        self._pause.cancel()
+        if self._time() or len(self._waiting) > QUEUE_MESSAGES:
+            self._write_waiting()
 
-    def _write_early(self) -> None:
-        while self._early:
-            self._write(*self._early.pop(0))
+    def _write_waiting(self) -> None:
+        while self._waiting:
+            topic, time, cdr = self._waiting.pop(0)
+            self._write(topic, time or self._time(), cdr)
 
-    def _write(self, topic: Topic, cdr: bytes) -> None:
+    def _write(self, topic: Topic, time: int, cdr: bytes) -> None:
         self._announced += topic is interface.DEPTH_INFO
         if topic is interface.DEPTH:
             self._received += 1
-            self.recorder.write_depth(f"/{topic.name}", topic.type, self._time(), cdr)
+            self.recorder.write_depth(f"/{topic.name}", topic.type, time, cdr)
         else:
-            self.recorder.write(f"/{topic.name}", topic.type, self._time(), cdr, topic.latched)
+            self.recorder.write(f"/{topic.name}", topic.type, time, cdr, topic.latched)
 
     def _flush(self) -> None:
+        self._catch_up()
         recorder = self.recorder
         recorder.flush(self._time())
         if recorder.stopped and not self._told:
@@ -97,7 +110,7 @@ class RecorderNode(GraphNode):
     def close(self) -> None:
         if self.parameters.record == "off":
             return
-        self._write_early()
+        self._write_waiting()
         self._flush()
         self.recorder.close(self._time())
         if self.dropped > 1:  # the last image may still be on its way
