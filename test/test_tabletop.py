@@ -174,18 +174,3 @@ def test_a_diverged_simulation_is_a_failure_and_spares_the_others():
     assert np.flatnonzero(step.diverged).tolist() == [2] and np.isfinite(step.reward).all()
     task.reset(np.array([2]))
     assert not follow_the_expert(task, 1).diverged.any()
-
-
-def test_a_reshaped_item_keeps_its_density_and_its_centre_of_mass():
-    originals = sets.generated()
-    assert not Peg.more_items(originals, np.random.default_rng(0))
-    more = Pick.more_items(originals, np.random.default_rng(0))
-    assert not {item.name for item in more} & {item.name for item in originals}
-    for item in more[:10]:
-        (original,) = (each for each in originals if item.name.startswith(f"{each.name},"))
-        volumes = [items.centred("", "", each.hulls, 1).mass for each in (item, original)]
-        assert item.mass / volumes[0] == pytest.approx(original.mass / volumes[1])
-        assert items.centred("", "", item.hulls, 1).vertices == pytest.approx(
-            item.vertices, abs=1e-9
-        )
-        assert item.size.min() >= 0.04 and item.size.max() <= 0.13

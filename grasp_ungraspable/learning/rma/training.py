@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ from grasp_ungraspable.learning.rma.practice import Practice
 from grasp_ungraspable.learning.rma.presets import Job
 from grasp_ungraspable.learning.rma.stages import Adaptation, Imitation, Reinforcement, Stage
 from grasp_ungraspable.sim.tabletop import suites
-from grasp_ungraspable.sim.tabletop.items import Item
 from grasp_ungraspable.sim.tabletop.task import Draw, Task
 from grasp_ungraspable.sim.tabletop.variation import Variation
 
@@ -37,9 +36,7 @@ class Trainer:
         preset = job.preset
         self.job, self.folder, self.progress, self._threads = job, folder, Progress(), threads
         self._method = method = METHODS[preset.method]
-        self._task_kind = suites.find_task(preset.task)
-        self._items, self.note = suites.items_for(self._task_kind, preset.objects)
-        self._more = self._task_kind.more_items(self._items, np.random.default_rng(job.seed))
+        self._items, self.note = suites.items_for(suites.find_task(preset.task), preset.objects)
         self._known = tuple(
             tuple(sorted({getattr(item, key) for item in self._items}))
             for key in ("name", "category")
@@ -53,8 +50,9 @@ class Trainer:
         }
         self._kinds: list[Callable[..., Stage]] = [kind for kind, share in shares.items() if share]
         self._ends = np.cumsum([0, *filter(None, shares.values())]) / sum(shares.values())
-        task = self._task(1, self._items, self._variation.draw, "trial")
-        trial = Practice(task, method, self._curriculum, self._known)
+        trial = Practice(
+            self._task(1, self._variation.draw, "trial"), method, self._curriculum, self._known
+        )
         widths = {name: x.shape[1] for name, x in trial.rows.items()}
         self.agent = Agent(method, preset.learner, widths, [len(names) for names in self._known])
         self._best: dict[str, Any] = {}  # phase 1's, from the end of imitation on
@@ -108,8 +106,9 @@ class Trainer:
             self._deployed = preset.method
         else:
             self._deployed, method = "oracle", METHODS["oracle"]
-        items, draw = [*self._items, *self._more], self._curriculum.draw
-        task = self._task(preset.environments, items, draw, "episodes", self.progress.steps)
+        task = self._task(
+            preset.environments, self._curriculum.draw, "episodes", self.progress.steps
+        )
         practice = Practice(task, method, self._curriculum, self._known)
         self._index, self._stage = index, kind(self.agent, practice, preset.learner)
 
@@ -120,11 +119,9 @@ class Trainer:
         """
         job, progress, stage = self.job, self.progress, self._stage
         n = job.preset.validation_episodes
-        task = self._task(min(n, 128), self._items, self._variation.draw, "validation")
+        task = self._task(min(n, 128), self._variation.draw, "validation")
         policy = AdaptivePolicy(*self._export(), "in training")
-        drive = judging.driver(
-            policy, task, nudged=False
-        )  # or luck would hide the networks' faults
+        drive = judging.driver(policy, task, nudged=False)  # or luck would hide its faults
         outcomes = list(judging.run(task, drive, n, task.practice_steps))
         progress.validation = success = float(np.mean([each.success for each in outcomes]))
         seconds = float(np.mean([each.steps for each in outcomes])) * senses.PERIOD
@@ -165,9 +162,10 @@ class Trainer:
         )
         return spec, graph
 
-    def _task(self, n: int, items: Sequence[Item], draw: Draw, purpose: str, *more: int) -> Task:
+    def _task(self, n: int, draw: Draw, purpose: str, *more: int) -> Task:
         seed = np.random.SeedSequence(self.job.seed, spawn_key=(*purpose.encode(), *more))
-        return self._task_kind(n, items, draw, seed=seed, threads=self._threads)
+        kind = suites.find_task(self.job.preset.task)
+        return kind(n, self._items, draw, seed=seed, threads=self._threads)
 
     def _save(self) -> None:
         state = {

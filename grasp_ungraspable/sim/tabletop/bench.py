@@ -19,7 +19,7 @@ _SQUEEZE = -0.01  # the fingers' target for an action of -1
 # A servo's speed is its lead over the joint times stiffness over damping: these are the Panda's.
 _LEADS = np.repeat([2.175, 2.61], [4, 3]) * models.DAMPING / models.STIFFNESS
 _LIMITS = panda.JOINT_LIMITS["panda"] + [[0.02], [-0.02]]
-_compiled = lru_cache(maxsize=1024)(models.compile_model)
+_compiled = lru_cache(maxsize=256)(models.compile_model)
 
 
 class Bench:

@@ -85,13 +85,6 @@ def centred(
     )
 
 
-def reshaped(item: Item, order: Array, size: Array) -> Item:
-    """Another object, of the same density: its axes in this order, and stretched to this size."""
-    stretch = size / item.size[order]
-    hulls = tuple(hull[:, order] * stretch for hull in item.hulls)
-    return Item(f"{item.name}, reshaped", "", hulls, item.mass * stretch.prod())
-
-
 def box(low: Sequence[float] | Array, high: Sequence[float] | Array) -> Array:
     return np.where(objects.CORNERS < 0, low, high)
 

@@ -9,14 +9,13 @@ from grasp_ungraspable.core import poses
 from grasp_ungraspable.core.poses import Array
 from grasp_ungraspable.sim.tabletop import expert, models, pinches, sets, variation
 from grasp_ungraspable.sim.tabletop.bench import OPEN, Bench
-from grasp_ungraspable.sim.tabletop.items import Item, reshaped
+from grasp_ungraspable.sim.tabletop.items import Item
 from grasp_ungraspable.sim.tabletop.task import Start, Task
 
 MIDDLE = (0.615, 0.0, 0.0)  # of the table, in the base
 HOME = np.pi * np.array([0, 1 / 8, 0, -5 / 8, 0, 3 / 4, 1 / 4])
 _HIGH_HOME = np.pi * np.array([0, 0, 0, -2 / 3, 0, 2 / 3, 1 / 4])  # for objects over 15 cm tall
 _WRIST = 2.6  # how far the expert turns the last joint, which stops at 2.9
-_RESHAPED, _RESHAPED_SIDES = 700, (0.04, 0.13)  # how many to make, and their sides in metres
 _SHOULDER = np.array([0, 0, 0.133])  # less the 0.2 m by which the wrist is above the TCP
 
 
@@ -46,17 +45,6 @@ class Pick(Task):
     @staticmethod
     def accepts(item: Item) -> bool:
         return item.hinge is None
-
-    @staticmethod
-    def more_items(items: Sequence[Item], rng: np.random.Generator) -> list[Item]:
-        """The same shapes on other sides, and about as wide as the gripper.
-
-        With a few dozen shapes alone, the adapter recalls each one's pinch instead of seeing it.
-        """
-        return [
-            reshaped(items[i], rng.permutation(3), rng.uniform(*_RESHAPED_SIDES, 3))
-            for i in rng.integers(len(items), size=_RESHAPED)
-        ]
 
     def holdable(self, i: int) -> bool:
         return pinches.fits(self.bench.items[i], round(self.bench.scale[i], 2))

@@ -73,11 +73,6 @@ class Task(ABC):
         """Whether the task can be done with an item that a user has imported."""
         return False
 
-    @staticmethod
-    def more_items(items: Sequence[Item], rng: np.random.Generator) -> list[Item]:
-        """Further items for training to practise on, made from these."""
-        return []
-
     @abstractmethod
     def _place(self, ids: Array) -> Start:
         """Draw the scene round the bench's items, and set the goal."""
