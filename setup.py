@@ -26,7 +26,7 @@ setup(
     version="0.1.0",
     description="Pick up a flat, wide object with a Franka Panda by pivoting it against a wall",
     license="MIT",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # ROS 2 Humble's, which frankapy needs
     packages=find_packages(include=[f"{NAME}*"]),
     package_data={NAME: ["py.typed", "nodes/*.xml"]},
     data_files=[
@@ -61,7 +61,11 @@ setup(
             *(f"ros-jazzy-{p}==5.3.6" for p in ROS_PACKAGES),
         ],
         "train": ["torch>=2.11,<3", "onnx>=1.16,<2", "gymnasium>=1.1,<2", "tensorboard>=2.16,<3"],
-        "kinect": ["pyk4a-bundle==1.5.0", "numpy<2"],
+        "kinect": [
+            "pyk4a-bundle==1.5.0.1; python_version >= '3.13'",  # needs glibc 2.38: not Humble's
+            "pyk4a-bundle==1.5.0; python_version < '3.13'",
+            "numpy<2; python_version < '3.13'",
+        ],
         "frankapy": ["autolab-core>=1.1,<2", "numba", "numpy-quaternion", "numpy<2"],
         "franky": ["franky-control>=2,<3"],
         "cluster": ["ray>=2.40,<3"],

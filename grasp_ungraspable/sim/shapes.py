@@ -69,7 +69,7 @@ def _bag(rng: np.random.Generator) -> list[Array]:
     points[:, 2] *= 1 - rng.uniform(0, 0.35) * np.maximum(y, 0) ** 2 - rng.uniform(0, 0.1) * x**2
     size = rng.uniform(0.14, 0.17), rng.uniform(0.12, 0.2), rng.uniform(0.048, 0.064)
     points = points * size / np.ptp(points, axis=0) + rng.uniform(-0.0025, 0.0025, points.shape)
-    end = rng.choice([-1, 1], p=[0.25, 0.75])  # raised at the wall, it jams there for longer
+    end = int(rng.choice([-1, 1], p=[0.25, 0.75]))  # raised at the wall, it jams there for longer
     lumps = rng.uniform((0.08, -0.3, -0.5), (0.25, 0.3, -0.5), (3, 3)) * size * (end, 1, 1)
     points[:, 2] += rng.triangular(0, 0.012, 0.016) * (0.5 + end * points[:, 0] / size[0])
     points[:, 0] += rng.uniform(-0.04, 0.12) * end * points[:, 2]
