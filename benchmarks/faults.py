@@ -2,8 +2,8 @@
 
 The arm must keep off its joint limits and the virtual walls, hold within 0.3 s of the fault's
 detection and 1.5 s of its start, and stay there. The cause must be named on `diagnostics`, and
-the bag must open. In a third of the episodes, `reset` and `release` must then bring the arm home
-without dropping anything. Times are simulated.
+the bag must open. In a third of the episodes, `reset` and `release` must then bring the arm back
+without the camera, and so to above its home, dropping nothing. Times are simulated.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import numpy as np
 from sabotage import CASES, PIVOT, Sabotage
 
 from grasp_ungraspable.control import guards
+from grasp_ungraspable.control.motions import AT_HOME
 from grasp_ungraspable.core import kinematics, panda, poses
 from grasp_ungraspable.core.rig import Camera, Rig
 from grasp_ungraspable.nodes import interface, messages, runs
@@ -168,7 +169,9 @@ def _recover(watch):
     if sequencer.phase == "holding":
         run.ask(interface.RELEASE)
         watch.until(40, lambda: not sequencer.busy)
-    home = sequencer.phase == "idle" and sequencer.motions.at_home
+    above = sequencer.motions.above(run.nodes["controller"].senses.home)
+    home = sequencer.motions.at_home or np.abs(twin.state().joints - above).max() < AT_HOME
+    home = home and sequencer.phase == "idle"
     outcome.recovered = home
     outcome.require(home, f"did not get home: {sequencer.fault}")
 

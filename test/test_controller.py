@@ -85,6 +85,27 @@ def test_reset_backs_out_with_a_finger_under_the_box(twin_run):
     assert max(np.linalg.norm(messages.read_force(force)) for force in forces) < 20
 
 
+@pytest.mark.parametrize(
+    ("service", "frame_rate"), [(interface.RESET, 5), (interface.RESET, 0), (interface.START, 5)]
+)
+def test_the_hand_does_not_come_down_on_a_box_that_stands_under_it(twin_run, service, frame_rate):
+    run = twin_run(lambda nodes: (nodes.pop("trial"), nodes["twin"].update(frame_rate=frame_rate)))
+    sequencer, twin = parts(run)
+    twin.reset(READY)
+    on_end = (0.58, 0, run.nodes["twin"].rig.bin.floor_z + BOX_0.x / 2)
+    twin.world.place_object(poses.pose(on_end, poses.from_rotvec((0, np.pi / 2, 0)))[None])
+    run.ask(interface.CAMERA_RESET)
+    run.run(1.5)
+    forces = listen(run, interface.WRENCH)
+    finish(run, service)
+    assert max(np.linalg.norm(messages.read_force(force)) for force in forces) < 1
+    assert twin.state().T_base_tcp[2, 3] > on_end[2] + BOX_0.x / 2
+    if service == interface.START:
+        assert "where the hand comes down" in sequencer.fault
+    else:
+        assert sequencer.phase == "idle"
+
+
 def test_the_nodes_send_the_targets_that_the_library_gives_once_a_period(twin_run):
     run = twin_run()
     sequencer, twin = parts(run)

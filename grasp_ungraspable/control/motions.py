@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from grasp_ungraspable.control import guards, lift
+from grasp_ungraspable.control import guards, lift, paths
 from grasp_ungraspable.control.interlock import bounded
 from grasp_ungraspable.control.senses import Senses
 from grasp_ungraspable.core import kinematics, panda, poses
@@ -134,12 +134,21 @@ class Motions:
         between = bin.wall_x - bin.length + _HAND_RADIUS < x < bin.wall_x - _WITHDRAWAL
         return bool(between and abs(y - bin.centre_y) < bin.width / 2 - _HAND_RADIUS)
 
-    def go_home(self) -> Routine:
-        """Draw the fingers from under the object, rise clear of it and the bin, and come down."""
-        senses, bin = self._senses, self._rig.bin
-        standing = float(np.hypot(self._shape.size[0], self._shape.size[2]))
-        clear_z = bin.floor_z + max(bin.wall_height, standing) + _HEADROOM
-        low, high = guards.workspace(bin)
+    def above(self, home: Array) -> Array:
+        """The joints that hold the hand over that home, clear of the bin and the object."""
+        T_base_above = panda.tcp_pose(home)
+        T_base_above[2, 3] = max(self._clear_z(), T_base_above[2, 3])
+        return kinematics.solve_joints(T_base_above, home)
+
+    def blocked(self, goal: Array) -> bool:
+        """Whether the object, as last seen, is in the hand's way to these joints."""
+        senses, vertices = self._senses, np.concatenate(self._shape.hulls)
+        return paths.hand_meets(senses.arm.joints, goal, senses.T_base_object, vertices)
+
+    def back_out(self) -> Routine:
+        """Draw the fingers from under the object, and rise clear of it and the bin."""
+        senses, clear_z = self._senses, self._clear_z()
+        low, high = guards.workspace(self._rig.bin)
         x, y, z = senses.arm.T_base_tcp[:3, 3]
         if z < clear_z - 0.02:
             clear_x = max(self._near_edge() - 0.04, low[0] + 0.1)
@@ -148,11 +157,6 @@ class Motions:
                 back = min(clear_x - senses.arm.T_base_tcp[0, 3], 0)
                 yield from self.glide(np.array([back, 0, 0]))
             yield from self.glide(np.array([0, 0, clear_z - senses.arm.T_base_tcp[2, 3]]))
-        if senses.home is not None:
-            T_base_above = panda.tcp_pose(senses.home)
-            T_base_above[2, 3] = max(clear_z, T_base_above[2, 3])
-            yield from self.move_joints(kinematics.solve_joints(T_base_above, senses.home))
-            yield from self.move_joints(senses.home)
 
     def put_down(self, T_base_grasped: Array | None) -> Routine:
         """Lower the object to where it was grasped, or else straight down, until it touches."""
@@ -167,6 +171,10 @@ class Motions:
     def outline(self) -> Array:
         """The object's vertices in the base, as last seen."""
         return poses.transform(self._senses.T_base_object, np.concatenate(self._shape.hulls))
+
+    def _clear_z(self) -> float:
+        standing, bin = float(np.hypot(self._shape.size[0], self._shape.size[2])), self._rig.bin
+        return bin.floor_z + max(bin.wall_height, standing) + _HEADROOM
 
     def _near_edge(self) -> float:
         """The least x that the object may reach once it has fallen flat."""

@@ -18,7 +18,7 @@ _WALL_BAND = 0.03  # a bin wall counts as this thick, each side of its inner fac
 _LINK_RADIUS = 0.09
 _HAND_POINTS = np.array(
     [
-        *product((-0.03, 0.03), np.linspace(-0.105, 0.105, 5), (-0.03, 0.066)),
+        *product((-0.03, 0.03), np.linspace(-0.105, 0.105, 11), (-0.03, 0.066)),
         *product((-0.01, 0.01), (-0.055, 0.0, 0.055), (0.113,)),
     ]
 )
@@ -40,7 +40,7 @@ def obstacle(start: Array, goal: Array, rig: Rig) -> str:
     """What the straight path would come too near; empty if nothing. It may always move away."""
     if (np.abs(goal) > 2 * np.pi).any():
         return "a joint limit"
-    path = np.linspace(start, goal, 2 + int(np.abs(goal - start).max() / 0.02))
+    path = _straight(start, goal)
     chain = kinematics.frames(path)
     for name, room, margin in (
         ("a joint limit", guards.joint_room(path, rig.robot), guards.JOINT_MARGIN),
@@ -50,6 +50,18 @@ def obstacle(start: Array, goal: Array, rig: Rig) -> str:
         if (room < np.minimum(room[0] - margin / 10, margin)).any():
             return name
     return ""
+
+
+def hand_meets(start: Array, goal: Array, T_base_object: Array, vertices: Array) -> bool:
+    """Whether the straight path takes the hand into the box round an object's vertices."""
+    T_object_hand = poses.inverse(T_base_object) @ kinematics.frames(_straight(start, goal))[:, 7]
+    points = poses.transform(T_object_hand, _HAND_POINTS)
+    inside = (vertices.min(axis=0) < points) & (points < vertices.max(axis=0))
+    return bool(inside.all(axis=-1).any())
+
+
+def _straight(start: Array, goal: Array) -> Array:
+    return np.linspace(start, goal, 2 + int(np.abs(goal - start).max() / 0.02))
 
 
 class JointRamp:

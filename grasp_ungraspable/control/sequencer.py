@@ -211,9 +211,19 @@ class Sequencer:
         if senses.arm.gripper_width < 0.04 and not senses.holds_object:
             yield from self._ask("open the gripper")
             yield from motions.grip(close=False)
-        if not motions.at_home:
-            yield from self._ask("back out, rise and go home")
-            yield from motions.go_home()
+        if motions.at_home:
+            return
+        yield from self._ask("back out, rise and go home")
+        yield from motions.back_out()
+        if (home := senses.home) is None:
+            return
+        yield from motions.move_joints(motions.above(home))
+        # Backing out can drag the object along, or stand it on its end, under the hand.
+        starting, blocked = self.phase == "homing", motions.blocked(home)
+        if starting and blocked:
+            raise Fault("the object is where the hand comes down: lay it flat, near the wall")
+        if starting or (senses.sees_object and not blocked):
+            yield from motions.move_joints(home)
 
     def _run_reset(self) -> Routine:
         senses, motions, asked = self._senses, self.motions, self._senses.now
