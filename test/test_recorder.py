@@ -96,12 +96,14 @@ def test_an_unthinned_bag_replays_to_exactly_the_live_poses(twin_run, tmp_path, 
 def test_the_recorder_counts_frames_that_never_reach_it(twin_run):
     run = twin_run(record="all")
     twin, recorder = run.nodes["twin"], run.nodes["recorder"]
-    assert recorder.dropped == 0 and recorder.recorder.frames >= 3
+    assert recorder.dropped == 0
     infos = twin.publisher(interface.DEPTH_INFO)
     for _ in range(4):
         infos.publish(messages.camera_info(run.now, (288, 320), np.eye(3), np.zeros(8)))
         run.settle()
     assert recorder.dropped == 4
+    run.__exit__()
+    assert recorder.dropped == 4 and recorder.recorder.frames >= 3
 
 
 def test_a_killed_recording_keeps_every_frame(tmp_path, capsys):

@@ -71,6 +71,8 @@ class RecorderNode(GraphNode):
 
     def _record(self, topic: Topic, cdr: bytes) -> None:
         """A frame is compressed once the arm has acted on it. What follows waits, to keep order."""
+        self._announced += topic is interface.DEPTH_INFO
+        self._received += topic is interface.DEPTH
         self._waiting.append((topic, self._time(), cdr))
         if topic is interface.DEPTH and self._pause.is_canceled():
             self._pause.reset()
@@ -89,9 +91,7 @@ class RecorderNode(GraphNode):
             self._write(topic, time or self._time(), cdr)
 
     def _write(self, topic: Topic, time: int, cdr: bytes) -> None:
-        self._announced += topic is interface.DEPTH_INFO
         if topic is interface.DEPTH:
-            self._received += 1
             self.recorder.write_depth(f"/{topic.name}", topic.type, time, cdr)
         else:
             self.recorder.write(f"/{topic.name}", topic.type, time, cdr, topic.latched)
