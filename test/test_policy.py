@@ -10,7 +10,7 @@ import pytest
 from grasp_ungraspable import Bin, Box, Policy
 from grasp_ungraspable.control import actions, failures, policy, turning
 from grasp_ungraspable.control.guards import Verdict
-from grasp_ungraspable.core import grasps, panda, poses
+from grasp_ungraspable.core import grasps, kinematics, panda, poses
 from grasp_ungraspable.core.errors import InputError
 from grasp_ungraspable.core.objects import BOX_0, Scan
 from grasp_ungraspable.sim import scene
@@ -194,6 +194,27 @@ def test_a_stalled_episode_backs_off_and_in_the_end_gives_up(start):
     commands = [episode.step(joints, tcp, AT_WALL) for _ in range(62)]
     assert any("backing off" in command.reason for command in commands[:15])
     assert not commands[59].gave_up and commands[60].gave_up and commands[61].gave_up
+
+
+def step_with_the_box_in_hand(start, short):
+    """The box leans at 45 degrees on the lower finger, `short` metres out from the grasp."""
+    episode, home, _ = start
+    T_base_box = poses.pose((0.655, 0, 0.135), poses.from_rotvec((0, np.pi / 4, 0)))
+    offset = poses.pose((0, 0.014, -short), poses.from_rotvec((0.2, 0, 0)))
+    T_base_tcp = T_base_box @ episode.T_object_grasp @ offset
+    return episode.step(kinematics.solve_joints(T_base_tcp, home), T_base_tcp, T_base_box)
+
+
+def test_a_finger_wedged_just_short_of_the_grasp_closes_after_three_seconds(start):
+    closes = [step_with_the_box_in_hand(start, 0.01).close_gripper for _ in range(5)]
+    assert closes == [False] * 4 + [True]
+
+
+def test_a_finger_wedged_far_short_backs_off_and_does_not_close_on_the_way(start):
+    commands = [step_with_the_box_in_hand(start, 0.014) for _ in range(10)]
+    assert "backing off" in commands[-1].reason
+    assert not any(command.close_gripper for command in commands)
+    assert not step_with_the_box_in_hand(start, 0).close_gripper
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from grasp_ungraspable.core.poses import Array
 CEILING = 0.24  # above the floor, for a policy's targets
 _BACK_OFF_SECONDS = 3.0
 _PROGRESS = 0.01  # metres nearer the grasp, counting a radian as 10 cm
+_WEDGED_SECONDS, _WEDGED_SLACK = 3.0, 0.004  # stalled this long and this near, the gripper closes
 
 
 def home_pose(control: Control, bin: Any, size: Array, side: Array) -> Array:
@@ -36,7 +37,7 @@ def grasp_holds(
     T_object_grasp: Array,
     thickness: Array,
     control: Control,
-    slack: float = 0.0,
+    slack: float | Array = 0.0,
 ) -> Array:
     """Whether the object is between the open fingers, with the whole of each pad over it."""
     T_grasp_tcp = poses.inverse(T_object_grasp) @ T_object_tcp
@@ -139,9 +140,15 @@ class Pilot:
         return poses.inverse(self.T_base_object[ids]) @ self.T_base_tcp[ids]
 
     def reached(self, ids: Array) -> Array:
-        """Whether to close the gripper, by the last measurement."""
+        """Whether to close the gripper, by the last measurement.
+
+        The object's edge can wedge on a finger just short of the grasp. Most of each pad is then
+        over it, and backing off would only drag it from the wall that holds it up.
+        """
         grasp = self.T_object_grasp[ids], self.thickness[ids]
-        return self.seen[ids] & grasp_holds(self.T_object_tcp(ids), *grasp, self.control)
+        slack = _WEDGED_SLACK * (self._stalled[ids] >= _WEDGED_SECONDS)
+        holds = grasp_holds(self.T_object_tcp(ids), *grasp, self.control, slack)
+        return self.seen[ids] & holds & (self.backing_off[ids] == 0)
 
     def act(self, ids: Array, action: Array) -> Array:
         """Scale and guard the actions, and return the targets. An unseen object holds the last."""
